@@ -1,0 +1,1 @@
+"""Benchmarks: one command for speed, one for accuracy."""
