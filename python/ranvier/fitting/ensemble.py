@@ -65,10 +65,10 @@ class Ensemble:
 
             def after_epoch(history: rv.History) -> bool:
                 progress[index] = len(history.loss) / arguments["epochs"]
-                return stop.is_set() or bool(callback and callback(history))
+                return bool(callback and callback(history))
 
             with rv.threads(budget // workers):
-                history = self.members[index].fit(**arguments, callback=after_epoch, verbose=False)
+                history = self.members[index].fit(**arguments, callback=after_epoch, stop=stop, verbose=False)
             progress[index] = 1.0
             return history
 
@@ -101,8 +101,8 @@ class Ensemble:
         return total
 
     def to_record(self) -> Record:
-        """Return the members as plain data."""
-        members = {str(index): member.to_record() for index, member in enumerate(self.members)}
+        """Return the members as plain data, without their optimizers' state."""
+        members = {str(index): member.to_record(optimizer_state=False) for index, member in enumerate(self.members)}
         return nest({"members": len(members)}, members)
 
     @classmethod
