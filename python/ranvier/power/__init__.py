@@ -14,6 +14,7 @@ _MODULES = {
     "Forecaster": "forecasting",
     "StateEstimator": "estimation",
     "WaveformClassifier": "waveforms",
+    "plot_confusion": "waveforms.plots",
     "plot_forecast": "forecasting",
     "read_comtrade": "reading",
     "read_table": "reading",
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from ranvier.power.reading import read_comtrade as read_comtrade
     from ranvier.power.reading import read_table as read_table
     from ranvier.power.waveforms import WaveformClassifier as WaveformClassifier
+    from ranvier.power.waveforms.plots import plot_confusion as plot_confusion
 else:
     __all__ = list(_MODULES)
 

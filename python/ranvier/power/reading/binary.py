@@ -3,6 +3,7 @@
 import datetime as dt
 import io
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -32,7 +33,8 @@ def read_workbook(content: bytes, sheet: str | None) -> Grid:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     if sheet is not None and sheet not in book.sheet_names:
         raise ValueError(f"it has no sheet {sheet!r}; {suggestion(sheet, book.sheet_names)}")
-    with _damage("workbook"):
+    with _damage("workbook"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*load_merged_cells")  # an option that older releases do not have
         sheets = map(book.get_sheet_by_name, book.sheet_names if sheet is None else [sheet])
         chosen = max(sheets, key=lambda candidate: candidate.height * candidate.width)
         rows = [[_as_text(value) for value in row] for row in chosen.to_python(skip_empty_area=False)]

@@ -92,7 +92,8 @@ def decode(content: bytes, encoding: str | None) -> str:
     except LookupError:
         raise ValueError(f"encoding={encoding!r} is not a known encoding") from None
     # Tables are mostly digits and punctuation, which the default threshold takes for a sign of garbled prose.
-    match = from_bytes(content, cp_isolation=encodings, threshold=10.0).best()
+    matches = from_bytes(content, cp_isolation=encodings, threshold=10.0)
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)  # nearly any bytes fit cp1252
     if match is None:
         tried = encoding or "UTF-8, UTF-16 or Windows-1252"
         raise ValueError(f'it is not text in {tried}; if it is text, give its encoding, such as encoding="cp1251"')

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from bisect import bisect
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby, zip_longest
+from itertools import zip_longest
+from statistics import multimode
 from typing import Literal
 
 import numpy as np
@@ -23,11 +25,12 @@ _STRAY_ROWS = 3  # rows above the header that may look like data, such as the da
 Row = Sequence[str]
 Kind = Literal["empty", "number", "date", "text"]
 
-_DATE = re.compile(rf"(?:{DATE})(?:[ T,_:-].*)?|(?:{CLOCK})(?:\W.*)?", re.IGNORECASE)
-_NUMBER = re.compile(r"[-+−($€£ ]*[.,]?\d[\d.,'’\s]*(?:e[-+]?\d+)?[-)%€ ]*", re.IGNORECASE)  # noqa: RUF001
+_REST = r'(?:[^,;|\t"]|, |(?<=:\d\d:\d\d),\d)*'  # of a date's cell: no separator, or a wrong one would seem to fit
+_DATE = re.compile(rf"(?:{DATE})(?:(?:[ T_:-]|, ){_REST})?|{CLOCK}(?!\d){_REST}", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+−($€£ ]*[.,]?\d[\d.,'’ \xa0\u2009\u202f]*(?:e[-+]?\d+)?[-)%€ ]*", re.IGNORECASE)  # noqa: RUF001
 _UNIT = re.compile(
     r"[\[(].*[\])]|[kmg]?(?:w|va|var|v|a)h?(?:/\w+)?|(?:°|deg ?)?[cfk]|%|-+|m/s|hz|[hk]?pa|m?bar|m?s|p\.?u\.?|units?"
-    r"|[dmy]{2,4}[-./].*|hh:mm.*|utc|ts|rn|avg|smp",
+    r"|[dmy]{2,4}[-./].*|hh:mm.*|(?:utc|gmt).*|ts|rn|avg|smp",
     re.IGNORECASE,
 )
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|average|mean|m(?:in|ax)(?:imum)?):?", re.IGNORECASE)
@@ -65,26 +68,24 @@ def find_layout(head: Sequence[Row]) -> Layout:
     if not filled:
         raise ValueError("it is empty")
     cell_kinds = {number: [kind_of(cell) for cell in head[number]] for number in filled}
-    kinds = _column_kinds([cell_kinds[number] for number in filled[len(filled) // 2 :]])
+    kinds = _column_kinds(list(cell_kinds.values()))
     data = [number for number in filled if _is_data(cell_kinds[number], kinds)]
     if not {"date", "number"} & set(kinds) or not data:
         width = Counter(_filled(head[number]) for number in filled).most_common(1)[0][0]
         position = next(number for number in filled if _filled(head[number]) >= width)
         start = position + 1
     else:
-        used = [column for column, kind in enumerate(kinds) if kind != "empty"]
-        above = _rows_above_data(head, filled, set(data), used)
-        if not above:
+        header = _header_row(head, cell_kinds, kinds, data)
+        if header is None:
             names = distinct_names([""] * max(len(head[number]) for number in data))
             return Layout(names, [], data[0], kinds, ["There is no header, so the columns are numbered."])
-        position = max(above, key=lambda number: (_filled(head[number], used), not _is_units(head[number]), number))
-        start = next(number for number in data if number > position)
+        position = header
         # A first row with a mistake in it is data all the same, and must not vanish among the units.
-        start = next((n for n in above if n > position and "number" in cell_kinds[n]), start)
-        if len(head[position]) <= used[-1]:
+        start = next(n for n in filled if n > position and (n in data or "number" in cell_kinds[n]))
+        if set(kinds[len(head[position]) :]) - {"empty"}:
             raise ValueError(
                 f"the header on line {position + 1} has {counted(len(head[position]), 'name')}, "
-                f"but line {start + 1} has {len(head[start])} cells"
+                f"but line {start + 1} has {counted(len(head[start]), 'cell')}"
             )
     notes = []
     if titles := sum(number < position for number in filled):
@@ -121,13 +122,13 @@ def _drop_footer(grid: Grid, layout: Layout) -> None:
     while end > max(0, len(grid.lines) - FOOT_ROWS):
         row = [cells[end - 1].as_py() or "" for cells in grid.columns.values()]
         text = next(cell for cell in row if cell)
+        is_total = "number" in layout.kinds and bool(_TOTAL.fullmatch(text))
         if "date" in layout.kinds:
             # A date with a mistake in it is left for the reader of dates to name.
             date = row[layout.kinds.index("date")]
-            is_footer = not layout.is_data(row) and not (date[:1].isdigit() and _filled(row) > 1)
+            is_footer = not layout.is_data(row) and (is_total or not date[:1].isdigit() or _filled(row) == 1)
         else:
-            is_total = "number" in layout.kinds and bool(_TOTAL.fullmatch(text))
-            is_footer = is_total or text == "```" or not (layout.is_data(row) or "number" in map(kind_of, row))
+            is_footer = is_total or not (layout.is_data(row) or "number" in map(kind_of, row))
         if not is_footer:
             break
         end, first_text = end - 1, text
@@ -137,10 +138,11 @@ def _drop_footer(grid: Grid, layout: Layout) -> None:
         grid.keep(np.arange(len(grid.lines)) < end)
 
 
-def _column_kinds(rows: list[list[Kind]]) -> list[Kind]:
-    """Return each column's commonest kind, over the rows that hold values if any do: a footer holds few."""
+def _column_kinds(head: list[list[Kind]]) -> list[Kind]:
+    """Return each column's commonest kind, over the later rows that hold values if any do: a footer holds few."""
+    rows = head[len(head) // 2 :]
     rows = [row for row in rows if "date" in row] or [row for row in rows if "number" in row] or rows
-    width = Counter(map(len, rows)).most_common(1)[0][0]
+    width = max(multimode(map(len, rows)), key=Counter(map(len, head)).__getitem__)
     counts = [Counter(row[column] for row in rows if column < len(row)) for column in range(width)]
     order: tuple[Kind, ...] = ("date", "number", "text")
     return [max(order, key=count.__getitem__) if set(count) - {"empty"} else "empty" for count in counts]
@@ -153,21 +155,23 @@ def _is_data(row: list[Kind], kinds: list[Kind]) -> bool:
     return "number" not in kinds or pairs.count(("number", "number")) > pairs.count(("number", "text"))
 
 
-def _rows_above_data(head: Sequence[Row], filled: list[int], data: set[int], used: list[int]) -> list[int]:
-    """Return the run of rows that holds the header and is followed by the data."""
-    runs = [list(run) for _, run in groupby(filled, key=data.__contains__)]
-    chosen: list[int] = []
-    rows_of_data, seen = 0, []
-    for run in runs[:-1]:
-        if run[0] in data:
-            rows_of_data += len(run)
-        elif rows_of_data <= _STRAY_ROWS:
-            words = [[cell if kind_of(cell) == "text" else "" for cell in head[number]] for number in run]
-            headers = [row for row in words if _filled(row, used) >= max(2, len(used) - 1) and row not in seen]
-            if headers or not rows_of_data:
-                chosen = run
-            seen += headers
-    return chosen
+def _header_row(head: Sequence[Row], cells: dict[int, list[Kind]], kinds: list[Kind], data: list[int]) -> int | None:
+    """Return the row above the data that names the most columns. `cells` holds the kinds in each filled row."""
+    used = [column for column, kind in enumerate(kinds) if kind != "empty"]
+    values = [column for column in used if kinds[column] != "date"]
+    whole = [row for row in data if _filled(head[row]) > 1 and ("number" in cells[row] or "number" not in kinds)]
+    merits = {}
+    for row in cells.keys() - data:
+        passed, words = (
+            bisect(whole, row),
+            sum(cells[row][column] == "text" for column in used if column < len(cells[row])),
+        )
+        # A title may look like data, but only a row of words may have such rows above it.
+        if row < data[-1] and (not passed or (passed <= _STRAY_ROWS and words >= max(2, len(used) - 1))):
+            named = 0 if 0 < cells[row].count("date") <= words else _filled(head[row], values)
+
+            merits[row] = (named, not _is_units(head[row]), -passed, words, row)
+    return head.index(head[max(merits, key=merits.__getitem__)]) if merits else None  # the first, if it is repeated
 
 
 def _filled(row: Row, columns: Sequence[int] | None = None) -> int:
@@ -184,7 +188,7 @@ def _names(header: Row, above: Row, width: int) -> list[str]:
     names = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in header]
     names += [""] * (width - len(names))
     repeats, group = Counter(names), ""
-    if _filled(above) > 1:
+    if _filled(above) > 1 and "date" not in map(kind_of, above):
         for column, name in enumerate(names):
             heading = above[column].strip() if column < len(above) else ""
             group = heading or group

@@ -155,10 +155,11 @@ def _customary_mark(grid: Grid, name: str, cells: Cells) -> str:
         return "."
     row = int(marked.argmax())
     has_point = "." in cells[row].as_py()
-    if has_point and (grid.separator in ("", ",") or (grid.separator != ";" and not matching(cells, r"\d{3}").any())):
+    if has_point and grid.separator in ("", ","):
         return "."
-    if grid.separator == ",":
-        grid.notes.append(f"Took the commas in {quoted(name)} as thousands marks (decimal=).")
+    if grid.separator == "," or (has_point and grid.separator != ";" and not matching(cells, r"-?\d+").any()):
+        reading = "points as decimal marks" if has_point else "commas as thousands marks"
+        grid.notes.append(f"In {quoted(name)}, took the {reading} (decimal=).")
         return "."
     raise ValueError(f'{grid.place(name, row)}, which can be read in two ways; give decimal="." or decimal=","')
 

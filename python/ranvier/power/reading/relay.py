@@ -134,7 +134,7 @@ def _checked_samples(samples: bytes, config: Any) -> bytes | list[str]:
 
 def _primary(values: NDArray[np.float64], channel: Any, config: Any) -> NDArray[np.float64]:
     for mark in _MORE_MARKS.get(config.ft.upper(), ()):
-        if channel.a and (mark < 0 or mark > channel.cmax or mark == 999_999 and config.rev_year == "1991"):
+        if channel.a and (mark < 0 or mark > channel.cmax or (mark == 999_999 and config.rev_year == "1991")):
             values[values == channel.a * mark + channel.b] = np.nan
     if channel.pors.upper() != "S":
         return values

@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 
 from ranvier.power.reading.grid import counted
 
+_ZONE_BY_MONTH = {4: "Australia/Sydney", 10: "Europe/Berlin", 11: "America/New_York"}  # in which the clocks go back
+
 
 def merge_repeats(
     table: pd.DataFrame, series: NDArray[Any], lines: NDArray[np.int64], notes: list[str]
 ) -> pd.DataFrame:
-    """Return `table` sorted by time, with one row for each time and series."""
+    """Return `table` with one row for each time and series."""
     times = pd.DatetimeIndex(table.index)
-    if times.is_monotonic_increasing and times.is_unique:
+    if times.is_unique:
         return table
     keys = pd.DataFrame({"time": times, "series": series})
     repeated = keys.duplicated(keep=False).to_numpy()
@@ -37,7 +39,7 @@ def merge_repeats(
             table.iloc[np.flatnonzero(repeated), position] = merged.iloc[groups, position].to_numpy()
         notes.append(f"Merged {counted(int(extra.sum()), 'repeated row')}.")
         table = table[~extra]
-    return table if table.index.is_monotonic_increasing else table.sort_index(kind="stable")
+    return table
 
 
 def _could_be_clock_change(times: pd.DatetimeIndex) -> bool:
@@ -48,13 +50,14 @@ def _could_be_clock_change(times: pd.DatetimeIndex) -> bool:
 
 def _advice(table: pd.DataFrame, keys: pd.DataFrame, at_clock_change: bool) -> str:
     if at_clock_change:
-        return '; the clocks went back that night, so give their zone, such as timezone="Europe/Berlin"'
+        example = _ZONE_BY_MONTH[keys["time"][keys.duplicated()].iloc[0].month]
+        return f'; the clocks went back that night, so give their zone, such as timezone="{example}"'
     candidates = [*table.select_dtypes(exclude="number"), *table.select_dtypes("integer")]
     repeats = keys.duplicated().sum()
     for name in candidates[:20]:
         labels = table[name].to_numpy()
-        if table[name].nunique() <= len(table) / 2 and keys.assign(label=labels).duplicated().sum() <= repeats / 10:
+        if table[name].nunique() <= len(table) / 2 and keys.assign(label=labels).duplicated().sum() <= repeats / 3:
             return f"; if {name!r} tells several series apart, give series={name!r}"
     if keys["time"].dt.tz is None and repeats < len(table) / 10:
         return "; if the clocks went back then, give their zone with timezone="
-    return ""
+    return "; to keep both, give keep_repeats=True"

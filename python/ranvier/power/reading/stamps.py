@@ -30,7 +30,7 @@ DATE = (
 CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
 
 _PARTS = r"(?s)^(?P<date>[^:]*?(?:\d{4}:)?)(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?)(?P<suffix>.*)$"
-_RANGE_END = r"(?i)(?: +(?:-|to|bis) +| *– *|/)\d.*"
+_RANGE_END = r"(?i)(?: +(?:-|to|bis) +| *– *|/\d).*"
 _SUFFIX = re.compile(r"(?:(?P<half>[ap])\.?m\.?)? *(?:(?P<repeat>dst|\*|x|b)|a|\(?(?P<zone>.*?)\)?)", re.IGNORECASE)
 _PLAIN_FORMATS = ("%Y-%m-%d", "%Y%m%d", "%d-%b-%Y", "%b-%d-%Y", "%Y-%b-%d", "%d-%b-%y", "%b-%d-%y", "%Y-%m", "%b-%Y")
 _UNIX_SECONDS = (3e8, 4.2e9)  # 1979 to 2103

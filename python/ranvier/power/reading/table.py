@@ -33,6 +33,7 @@ def read_table(
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    keep_repeats: bool = False,
 ) -> pd.DataFrame:
     """Read a time series from CSV, Excel or Parquet, also zipped, as utilities and spreadsheets write it.
 
@@ -53,6 +54,7 @@ def read_table(
         encoding: The encoding of text that is not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark, "." or ",". Needed only if no number in the file shows it.
         sheet: The sheet of a workbook. By default the largest.
+        keep_repeats: Keep all rows that share a time. By default equal ones merge, and others are an error.
 
     Example:
         table = read_table("load.csv", timezone="Europe/Berlin")
@@ -74,7 +76,10 @@ def read_table(
             members = np.zeros(len(table), np.int64) if series is None else pd.factorize(table[series])[0]
             table.index = interval_starts(stamps, zone, table, members, grid.notes).rename("time")
             real = np.asarray(table.index.notna())
-            table = merge_repeats(table if real.all() else table[real], members[real], grid.lines[real], grid.notes)
+            table = table if real.all() else table[real]
+            if not keep_repeats:
+                table = merge_repeats(table, members[real], grid.lines[real], grid.notes)
+            table = table if table.index.is_monotonic_increasing else table.sort_index(kind="stable")
         elif time:
             table = table.set_index(time if isinstance(time, str) else time[0])
         elif time is None:

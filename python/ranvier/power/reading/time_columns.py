@@ -41,7 +41,9 @@ _CALENDAR = r".*(?:date|datum|fecha|stamp|epoch|unix).*|day|ds"
 _ANY_TIME = rf"{_CALENDAR}|.*(?:time|zeit).*|ts"
 _END = r"(?:.* )?(?:end|ending|ended|ende|hourending|endtime|enddate|bis|until|to|he|fin)(?: .*)?"
 _ZONE = r"time ?zone|tz|(?:utc )?offset|zeitzone"
-_NO_DATE = rf"[-+]?\d*[.,]?\d+(?:e[-+]?\d+)?|\d*{CLOCK}|\D*"  # a number, a stopwatch's reading or a word
+_NUMBER = r"[-+]?\d*[.,]?\d+(?:e[-+]?\d+)?"
+_NO_DATE = rf"{_NUMBER}|\d*{CLOCK}|\D*"  # a number, a stopwatch's reading or a word
+_WITH_YEAR = r"(?:.*\D)?(?:19|20)\d\d(?:\D.*)?"
 _PERIODS_PER_DAY = (24, 48, 96, 144, 288)
 
 
@@ -56,10 +58,7 @@ def take_time(grid: Grid, time: str | Sequence[str] | None, dayfirst: bool | Non
     parts = [_named(names, part) for part in (_YEAR, _MONTH, _DAY)]
     if not dated and not all(parts):
         dated = [name for name in names if _holds_numbered_dates(name, grid.columns[name], chosen=bool(time))]
-        # Dates in an unknown spelling get an error that shows one, and must not pass for a table without dates.
-        dated = dated or [
-            name for name in names if (time or _is(name, _CALENDAR)) and not _mostly(grid.columns[name], _NO_DATE)
-        ]
+        dated = dated or [name for name in names if _holds_odd_dates(name, grid.columns[name], chosen=bool(time))]
     if dated:
         starts = [name for name in dated if not _is(name, _END)] or dated
         used = [max(starts, key=lambda name: len(grid.columns[name][:5000].unique())) if starts[1:] else starts[0]]
@@ -109,8 +108,16 @@ def _holds_clocks(cells: Cells) -> bool:
     return _mostly(cells, rf"(?:1899-12-3\d |1900-01-0\d )?{CLOCK}.*")
 
 
+def _holds_odd_dates(name: str, cells: Cells, chosen: bool) -> bool:
+    """Dates in an unknown spelling get an error that shows one, and must not pass for a table without dates."""
+    return (chosen or (_is(name, _ANY_TIME) and _mostly(cells, _WITH_YEAR))) and not _mostly(cells, _NO_DATE)
+
+
 def _holds_numbered_dates(name: str, cells: Cells, chosen: bool) -> bool:
-    numbers = plain_numbers(sample(cells)) if chosen or _is(name, _ANY_TIME) else None
+    if not (chosen or _is(name, _ANY_TIME)):
+        return False
+    few = sample(cells)
+    numbers = plain_numbers(few.filter(matching(few, _NUMBER)) if is_text(few) and _mostly(few, _NUMBER) else few)
     if numbers is None or numeric_stamps(numbers) is None:
         return False
     # Seconds since the start of a run can be as large as serial days, but do not fall on whole minutes of a day.
