@@ -1,0 +1,22 @@
+"""Random initial weights."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def uniform(shape: tuple[int, ...], variance: float, random: np.random.Generator) -> NDArray[np.float32]:
+    """Return uniform values with mean 0 and this variance."""
+    values = random.random(shape, dtype=np.float32)
+    values -= 0.5
+    values *= math.sqrt(12 * variance)
+    return values
+
+
+def kernel(shape: tuple[int, ...], random: np.random.Generator, rectified: bool) -> NDArray[np.float32]:
+    """Return a kernel `(..., inputs, outputs)` that keeps the signal's size: He's before a ReLU, else Glorot's."""
+    taps = math.prod(shape[:-2])
+    return uniform(shape, 2 / (taps * (shape[-2] if rectified else shape[-2] + shape[-1])), random)
