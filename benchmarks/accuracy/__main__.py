@@ -14,6 +14,13 @@ TASKS = {
     "wind": "forecasting",
     "solar": "forecasting",
     "etth1": "forecasting",
+    "motor": "waveforms",
+    "acsf1": "waveforms",
+    "italy": "waveforms",
+    "line_faults": "waveforms",
+    "battery": "estimation",
+    "voltages": "estimation",
+    "skab": "monitoring",
 }
 
 

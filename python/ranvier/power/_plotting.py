@@ -1,31 +1,20 @@
-"""Figures that leave pyplot's global state alone, and labels that show users' text as it is."""
+"""A table's rows on the x axis of a figure."""
 
-import io
+from typing import Any
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-
-class _NotebookFigure(Figure):
-    """A notebook shows a plain `Figure` only once pyplot has been used."""
-
-    def _repr_png_(self) -> bytes:
-        image = io.BytesIO()
-        self.savefig(image, format="png")
-        return image.getvalue()
+from ranvier._plotting import plain
 
 
-def new_figure(rows: int = 1, *, width: float = 10.0, row_height: float = 3.5) -> tuple[Figure, list[Axes]]:
-    """Return a figure and its `rows` panels, stacked on one x axis. Sizes are in inches."""
-    figure = _NotebookFigure(figsize=(width, rows * row_height), dpi=120, layout="constrained")
-    panels = list(figure.subplots(rows, 1, sharex=True, squeeze=False)[:, 0])
-    for panel in panels:
-        panel.spines[["top", "right"]].set_visible(False)
-        panel.grid(alpha=0.25)
-    return figure, panels
-
-
-def plain(text: object) -> str:
-    """Return a user's text as a label: matplotlib reads `$...$` as a formula, and legends hide a leading `_`."""
-    label = str(text).replace("$", r"\$")
-    return f" {label}" if label.startswith("_") else label
+def row_axis(index: pd.Index) -> tuple[NDArray[Any], str]:
+    """Return where a table's rows go on the x axis, and its label. Labels that do not rise give way to row numbers."""
+    if isinstance(index, pd.DatetimeIndex) and index.is_monotonic_increasing:
+        return index.tz_localize(None).to_numpy(), "time" if index.tz is None else f"time ({index.tz})"
+    if isinstance(index, pd.TimedeltaIndex) and index.is_monotonic_increasing:
+        return index.total_seconds().to_numpy(), "seconds"
+    if index.dtype.kind in "iuf" and index.is_monotonic_increasing:
+        return index.to_numpy(), plain(index.name or "row")
+    return np.arange(len(index)), "row"

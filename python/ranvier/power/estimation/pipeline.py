@@ -1,0 +1,83 @@
+"""A fitted estimator as arrays in, arrays out. `predict` and the stream both run `Pipeline.advance`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ranvier.fitting import Scaler, nest, part
+from ranvier.power._regression import Regression
+from ranvier.power._runs import Floats, chunks
+from ranvier.power.estimation.features import Past, filled_from_others, summarise
+from ranvier.power.estimation.observer import Belief, Observer
+from ranvier.storage import Record
+
+
+class Memory(NamedTuple):
+    """What passes from one row of a run to the next."""
+
+    past: Past
+    belief: Belief
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    """Scaling, running means, the regression and the observer. Without history there are no spans and no observer."""
+
+    input_scaler: Scaler
+    target_scaler: Scaler
+    plausible: Floats  # (2, inputs): beyond these a reading is a logger's error code or in another unit
+    covariance: Floats  # (inputs, inputs), of the scaled inputs
+    spans: Floats
+    regression: Regression
+    observer: Observer | None
+
+    def implausible(self, values: Floats) -> NDArray[np.bool_]:
+        """Return which readings count as missing although they are there."""
+        return (values < self.plausible[0]) | (values > self.plausible[1])
+
+    def advance(self, values: Floats, elapsed: Floats, memory: Memory | None) -> tuple[Floats, Memory | None]:
+        """Return the states `(rows, targets)` for the next rows of a run, whose start has no memory."""
+        x = (np.where(self.implausible(values), np.nan, values) - self.input_scaler.center) * self.input_scaler.gain
+        if self.observer is None:
+            return self.target_scaler.inverse(self.regression.predict(filled_from_others(x, self.covariance))), None
+        if memory is None:
+            memory = Memory(Past.empty(len(self.spans), x.shape[1]), self.observer.start())
+            elapsed = np.concatenate([[np.inf], elapsed[1:]])
+        summary, past = summarise(x, elapsed, self.spans, memory.past)
+        states, belief = self.observer.advance(
+            summary, elapsed, self.regression.predict(summary.features), memory.belief
+        )
+        return self.target_scaler.inverse(states), Memory(past, belief)
+
+    def run(self, values: Floats, elapsed: Floats) -> Floats:
+        """Return the states for a whole run."""
+        states, memory = np.empty((len(values), len(self.target_scaler.center))), None
+        for chunk in chunks(len(values)):
+            states[chunk], memory = self.advance(values[chunk], elapsed[chunk], memory)
+        return states
+
+    def to_record(self) -> Record:
+        """Return the pipeline as plain data."""
+        parts = {name: getattr(self, name).to_record() for name in ("input_scaler", "target_scaler", "regression")}
+        arrays = {"plausible": self.plausible, "covariance": self.covariance, "spans": self.spans}
+        if self.observer is not None:
+            arrays |= {"rates": self.observer.rates, "memory": self.observer.memory}
+        return nest({}, parts, arrays)
+
+    @classmethod
+    def from_record(cls, record: Record) -> Pipeline:
+        """Rebuild a pipeline from what `to_record` gave."""
+        arrays = record.arrays
+        return cls(
+            Scaler.from_record(part(record, "input_scaler")),
+            Scaler.from_record(part(record, "target_scaler")),
+            arrays["plausible"],
+            arrays["covariance"],
+            arrays["spans"],
+            Regression.from_record(part(record, "regression")),
+            Observer(arrays["rates"], arrays["memory"]) if len(arrays["spans"]) else None,
+        )

@@ -1,0 +1,145 @@
+"""Fitting a pipeline, and choosing how much history it reads by the error on held-out rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ranvier.fitting import Scaler
+from ranvier.power._regression import Effort, Folds, Regression, held_out_folds
+from ranvier.power._runs import Floats, chunks
+from ranvier.power.estimation.features import Past, Summary, filled_from_others, summarise
+from ranvier.power.estimation.observer import CLEARLY_BETTER, Observer
+from ranvier.power.estimation.pipeline import Pipeline
+
+SPANS = 2.0 * 4.0 ** np.arange(7)  # steps: 2, 8, ... 8,192
+USUAL_SPANS = 4
+UNITS, UPDATES, TRIAL_UPDATES = 64, 6000, 1000
+MOST_COLD_ROWS = 50_000
+MOST_HISTORY_INPUTS = 200
+PLAUSIBLE_RANGES = 100  # how far beyond its training range an input may go, in widths of that range
+
+
+class Fit(NamedTuple):
+    """One choice of history, fitted."""
+
+    spans: Floats
+    regression: Regression
+    observer: Observer | None
+    error: Floats  # (targets,): the held-out MAE, scaled
+
+
+def train(
+    values: Floats,
+    targets: Floats,
+    elapsed: Floats,
+    *,
+    history: bool | None,
+    epochs: int | None,
+    members: int,
+    seed: int | None,
+    verbose: bool,
+) -> tuple[Pipeline, Floats]:
+    """Return the pipeline and its held-out MAE by target. Runs lie end to end, each begun by an infinite `elapsed`."""
+    input_scaler, target_scaler = Scaler.fit(values), Scaler.fit(targets)
+    x, y = (values - input_scaler.center) * input_scaler.gain, (targets - target_scaler.center) * target_scaler.gain
+    y[np.isnan(y).any(axis=1)] = np.nan
+    data = _Data(x, y, elapsed, _folds(y, elapsed, members), _covariance(x), seed)
+    fit = data.fit(_choose_spans(data, history), Effort(UNITS, UPDATES, epochs), verbose)
+
+    low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+    margin = np.where(input_scaler.spread > 0, PLAUSIBLE_RANGES * (high - low), 1e300)
+    plausible = np.stack([low - margin, high + margin])
+    pipeline = Pipeline(input_scaler, target_scaler, plausible, data.covariance, *fit[:3])
+    return pipeline, fit.error * target_scaler.spread
+
+
+@dataclass(frozen=True)
+class _Data:
+    """The scaled training rows."""
+
+    x: Floats
+    y: Floats
+    elapsed: Floats
+    folds: Folds
+    covariance: Floats
+    seed: int | None
+
+    def fit(self, spans: Floats, effort: Effort, verbose: bool = False) -> Fit:
+        observer = None
+        if len(spans):
+            rows, elapsed = self._with_cold_starts(spans[-1])
+            summary, y = _summarise_all(self.x[rows], elapsed, spans), self.y[rows]
+            regression, held_out = Regression.fit(summary.features, y, self.folds[rows], effort, self.seed, verbose)
+            observer, held_out = Observer.fit(summary, elapsed, y, held_out)
+        else:
+            x = np.concatenate([filled_from_others(self.x[chunk], self.covariance) for chunk in chunks(len(self.x))])
+            regression, held_out = Regression.fit(x, self.y, self.folds, effort, self.seed, verbose)
+        return Fit(spans, regression, observer, np.nanmean(abs(held_out[: len(self.y)] - self.y), axis=0))
+
+    def _with_cold_starts(self, longest_span: float) -> tuple[NDArray[np.intp], Floats]:
+        """All rows, then stretches of them as runs of their own: the network learns to start anywhere."""
+        random, count = np.random.default_rng(self.seed), len(self.x)
+        rows, elapsed, wanted = [np.arange(count)], [self.elapsed], min(count, MOST_COLD_ROWS)
+        while wanted > 0:
+            first = random.integers(count)
+            length = int(np.exp(random.uniform(np.log(8), np.log(max(min(8 * longest_span, count / 8), 8)))))
+            rows.append(np.arange(first, min(first + length, count)))
+            elapsed.append(np.concatenate([[np.inf], self.elapsed[rows[-1][1:]]]))
+            wanted -= length
+        return np.concatenate(rows), np.concatenate(elapsed)
+
+
+def _choose_spans(data: _Data, history: bool | None) -> Floats:
+    """Lengthen the history while short trial fits clearly gain by it."""
+    if history is False or (history is None and not _rows_are_related(data)):
+        return SPANS[:0]
+    longest = max(int(np.count_nonzero(_run_lengths(data.elapsed).max() / 4 >= SPANS)), 1)
+    counts = [0] * (history is None) + list(range(min(USUAL_SPANS, longest), longest + 1))
+    if len(counts) == 1:
+        return SPANS[: counts[0]]
+    chosen, least = counts[0], np.inf
+    for count in counts:
+        error = data.fit(SPANS[:count], Effort(UNITS, TRIAL_UPDATES)).error.mean()
+        if error >= CLEARLY_BETTER**2 * least:
+            break
+        chosen, least = count, error
+    return SPANS[:chosen]
+
+
+def _rows_are_related(data: _Data) -> bool:
+    """Whether any target correlates with the row before it by more than chance; separate cases do not."""
+    if data.x.shape[1] > MOST_HISTORY_INPUTS:
+        return False
+    rows = np.flatnonzero(np.isfinite(data.elapsed) & np.isfinite(data.y[:, 0]))[:MOST_COLD_ROWS]
+    before = np.nan_to_num(np.hstack([data.x[rows - 1], data.y[rows - 1]]))
+    return bool(abs(before.T @ data.y[rows]).max() > 5 * np.sqrt(len(rows)))
+
+
+def _run_lengths(elapsed: Floats) -> NDArray[np.intp]:
+    return np.diff(np.flatnonzero(np.isinf(elapsed)), append=len(elapsed))
+
+
+def _folds(y: Floats, elapsed: Floats, members: int) -> Folds:
+    """Share out the rows that have targets; each other row goes with the last of those before it."""
+    known = np.isfinite(y[:, 0])
+    by_run = np.bincount(np.cumsum(np.isinf(elapsed))[known])
+    return held_out_folds(by_run[by_run > 0].tolist(), members)[np.maximum(np.cumsum(known) - 1, 0)]
+
+
+def _covariance(x: Floats) -> Floats:
+    """From the most complete rows: zeros in place of missing values would weaken every correlation."""
+    missing = np.isnan(x).sum(axis=1)
+    rows = np.nan_to_num(x[missing <= np.quantile(missing, 0.25)], copy=False)
+    return rows.T @ rows / len(rows)
+
+
+def _summarise_all(x: Floats, elapsed: Floats, spans: Floats) -> Summary:
+    past, pieces = Past.empty(len(spans), x.shape[1]), []
+    for chunk in chunks(len(x)):
+        piece, past = summarise(x[chunk], elapsed[chunk], spans, past)
+        pieces.append([values.astype(np.float32) for values in piece])
+    return Summary(*map(np.concatenate, zip(*pieces, strict=True)))
