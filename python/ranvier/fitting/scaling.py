@@ -27,18 +27,37 @@ class Scaler:
     spread: NDArray[np.float64]
 
     @classmethod
-    def fit(cls, values: ArrayLike) -> Scaler:
-        """Take the mean and standard deviation of each channel of `(..., channels)`, leaving out NaN."""
+    def fit(cls, values: ArrayLike, weights: ArrayLike | None = None) -> Scaler:
+        """Take the mean and standard deviation of each channel of `(..., channels)`, leaving out NaN.
+
+        `weights` has one entry per row.
+        """
         array = np.asarray(values)
         rows = array.reshape(-1, array.shape[-1])
+        if weights is not None:
+            shares = np.where(np.isnan(rows), 0.0, np.reshape(weights, (-1, 1)))
+            shares /= np.maximum(shares.sum(axis=0), np.finfo(float).tiny)
+            mean = np.nansum(shares * rows, axis=0)
+            mean += np.nansum(shares * (rows - mean), axis=0)  # takes up the rounding of the first sum
+            return cls._of_moments(mean, np.sqrt(np.nansum(shares * (rows - mean) ** 2, axis=0)))
         center, spread = rows.mean(axis=0, dtype=np.float64), rows.std(axis=0, dtype=np.float64)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)  # a channel of nothing but NaN counts as a constant 0
             for channel in np.flatnonzero(np.isnan(center)):
                 column = rows[:, channel].astype(np.float64)
                 center[channel], spread[channel] = np.nanmean(column), np.nanstd(column)
-        constant = ~(np.fmax.reduce(rows) > np.fmin.reduce(rows)) | (spread <= _ROUNDING * np.abs(center))
-        return cls(np.nan_to_num(center), np.where(constant, 0.0, spread))
+        varies = np.fmax.reduce(rows) > np.fmin.reduce(rows)
+        return cls._of_moments(np.nan_to_num(center), np.where(varies, spread, 0.0))
+
+    @classmethod
+    def _of_moments(cls, center: NDArray[np.float64], spread: NDArray[np.float64]) -> Scaler:
+        return cls(center, np.where(spread > _ROUNDING * np.abs(center), spread, 0.0))
+
+    def pooled(self, other: Scaler, share: float) -> Scaler:
+        """Return the scaler of both scalers' data together, of which the other's makes up `share`."""
+        shift = other.center - self.center
+        variance = (1 - share) * (self.spread**2 + share * shift**2) + share * other.spread**2
+        return self._of_moments(self.center + share * shift, np.sqrt(variance))
 
     @property
     def gain(self) -> NDArray[np.float64]:
