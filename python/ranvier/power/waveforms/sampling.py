@@ -1,0 +1,78 @@
+"""Bringing a record to even steps at a given rate."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ranvier.fitting.sequences.batches import MAX_STEPS, Array
+
+SAME_RATE = 1e-3  # relative; rounded time stamps blur a rate by about this much
+
+
+def seconds_of(name: str, record: Any) -> Array | None:
+    """Return the time of each sample since the first, if the record's index holds times."""
+    if not isinstance(record, pd.DataFrame) or len(record) < 2:
+        return None
+    index = record.index
+    if isinstance(index, (pd.DatetimeIndex, pd.TimedeltaIndex)):
+        seconds: Array = np.asarray((index - index[0]) / pd.Timedelta(seconds=1))
+    elif index.dtype.kind == "f" or (index.name == "seconds" and index.dtype.kind in "iu"):
+        seconds = index.to_numpy(np.float64) - float(index[0])
+    else:
+        return None
+    if not (rising := (np.diff(seconds) > 0) & np.isfinite(seconds[1:])).all():
+        raise ValueError(f"in {name}, the time of sample {rising.argmin() + 2} is not later than the one before it")
+    return seconds
+
+
+def _is_even(seconds: Array) -> bool:
+    places = seconds * ((len(seconds) - 1) / seconds[-1])
+    return bool(np.abs(places - np.arange(len(seconds))).max() < 0.45)
+
+
+def rate_of(seconds: Array) -> float:
+    """Return the samples per second; for a record with several rates, the one that most samples have."""
+    return float((len(seconds) - 1) / seconds[-1] if _is_even(seconds) else 1 / np.median(np.diff(seconds)))
+
+
+def without_gaps(name: str, values: Array, seconds: Array | None, channels: list[str] | None) -> Array:
+    """Return the record with straight lines over missing samples, and without rows of padding at its end."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return values
+    if missing.all(axis=0).any():
+        channel = int(missing.all(axis=0).argmax())
+        raise ValueError(f"{name} has no values in channel {channels[channel] if channels else channel!r}")
+    steps = len(values) - int(missing.all(axis=1)[::-1].argmin())
+    times = np.arange(steps) if seconds is None else seconds[:steps]
+    pairs = zip(values[:steps].T, ~missing[:steps].T, strict=True)
+    return np.column_stack([np.interp(times, times[known], column[known]) for column, known in pairs])
+
+
+def resampled(name: str, values: Array, seconds: Array, rate: float) -> Array:
+    """Return the record at `rate` Hz. What that rate cannot hold is filtered out, so that it does not alias."""
+    if len(values) < 2 or not np.isfinite(values).all():
+        return values
+    own_rate = rate_of(seconds)
+    if _is_even(seconds):
+        if abs(own_rate / rate - 1) < SAME_RATE:
+            return values
+        seconds = np.arange(len(seconds)) / own_rate  # free of the stamps' rounding
+    from scipy.interpolate import CubicSpline
+    from scipy.signal import resample_poly
+
+    span = (seconds[-1] + 1 / own_rate) * rate
+    if not 1.5 <= span <= MAX_STEPS:
+        raise ValueError(
+            f"{name} lasts {seconds[-1]:.4g} s at {own_rate:.6g} Hz, which makes {span:,.0f} steps at the model's "
+            f"{rate:.6g} Hz; is its index in seconds?"
+        )
+    steps = round(span)
+    finer = max(1, min(math.ceil(own_rate / rate - SAME_RATE), 4 * MAX_STEPS // steps))
+    times = np.minimum(np.arange(steps * finer) / (rate * finer), seconds[-1])
+    fine: Array = CubicSpline(seconds, values)(times)
+    return fine if finer == 1 else np.asarray(resample_poly(fine, 1, finer, padtype="antireflect"))
