@@ -13,7 +13,7 @@ def refresh(section: str, text: str, pages: tuple[Path, ...] = PAGES) -> list[Pa
     pattern = re.compile(rf"(?<=<!-- speed: {re.escape(section)} -->\n).*?(?=<!-- end -->)", re.DOTALL)
     changed = []
     for page in filter(Path.exists, pages):
-        content, count = pattern.subn(lambda _: f"\n{text.strip()}\n\n", page.read_text(encoding="utf-8"))
+        content, count = pattern.subn(lambda _: f"\n{text.strip()}\n\n", page.read_text(encoding="utf-8"), count=1)
         if count:
             page.write_text(content, encoding="utf-8")
             changed.append(page)

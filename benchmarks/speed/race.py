@@ -144,6 +144,7 @@ class Race(ExitStack):
     def run(self, workloads: list[Workload]) -> Iterator[dict[str, Any]]:
         """Give the result so far after each workload."""
         result: dict[str, Any] = {"machine": machine(), "missing": self.missing, "versions": {}, "workloads": {}}
+        result["rematch"] = self.rivals is not None
         self._probe(result["machine"])
         for workload in workloads:
             start = time.perf_counter()

@@ -26,6 +26,11 @@ def _machine(result: Result) -> str:
         if versions := {ENGINES[name].packages[0]: version for name, version in result.get(key, {}).items()}:
             lines.append(f"{opening}: {', '.join(f'{name} {version}' for name, version in sorted(versions.items()))}.")
     lines += [f"Missing: {ENGINES[name].label} (needs {', '.join(lack)})." for name, lack in result["missing"].items()]
+    entered = {"ranvier", *result["versions"], *result["missing"], *result.get("earlier", {})}
+    if result.get("rematch"):
+        lines.append("On each row only the fastest peer of an earlier race took part.")
+    elif left_out := [engine.label for name, engine in ENGINES.items() if name not in entered]:
+        lines.append(f"Left out: {'; '.join(left_out)}.")
     return "\n".join(lines) + "\n"
 
 

@@ -10,7 +10,7 @@ from .engines import require
 from .markdown import table, times, verdict
 
 TARGET = 5.0
-ROUNDS = 5
+ROUNDS = 3
 FIRST_EPOCH = f"""
 from {__package__}.engines.{{}} import trainer
 from {__package__}.workloads import WORKLOADS
