@@ -26,7 +26,8 @@ LAYOUTS = {
     "empty rows and columns": CLEAN.replace("\n", ",,\n,,,\n"),
     "header again": CLEAN.replace("1.5\n", "1.5\ntime,load\n"),
     "newest first": "time,load\n" + "".join(ROWS.splitlines(True)[::-1]),
-    "quotes, and commas in numbers": '"time";"load"\n"2024-01-20 00:00";1,5\n"2024-01-20 01:00";2,0\n"2024-01-20 02:00";3,0',
+    "quotes, commas in numbers": '"time";"load"\n'
+    + "".join(f'"{row[:16]}";{float(row[17:])}\n' for row in ROWS.splitlines()).replace(".", ","),
     "another separator in text": "time,load,note\n" + ROWS.replace("\n", ",a;b\n"),
     "aligned with spaces": "  time              load\n" + ROWS.replace(" ", "T").replace(",", "   "),
 }
@@ -44,6 +45,14 @@ def test_notes_say_what_was_skipped(read):
     notes = " ".join(read("Report\n" + CLEAN + "Total,6.5\n").attrs["notes"])
     assert "1 row above the header" in notes
     assert "'Total'" in notes
+
+
+def test_an_empty_first_row_above_a_repeated_header_is_kept(read):
+    assert list(read(CLEAN.replace("1.5\n", "-\ntime,load\n")).index) == HOURS
+
+
+def test_tabs_between_numbers_with_spaces(read):
+    assert read("P\tQ\n9\t13 214,5\n1\t4 033,25\n").to_dict("list") == {"P": [9, 1], "Q": [13214.5, 4033.25]}
 
 
 def test_names(read):

@@ -121,3 +121,6 @@ def test_half_a_record(tmp_path):
     (tmp_path / "event.cfg").write_bytes(record()[0])
     with pytest.raises(FileNotFoundError, match=r"no event\.dat beside it"):
         read_comtrade(tmp_path / "event.cfg")
+    (tmp_path / "event.cff").write_bytes(b"--- file type: CFG ---\r" + record()[0])
+    with pytest.raises(ValueError, match="no DAT section"):
+        read_comtrade(tmp_path / "event.cff")

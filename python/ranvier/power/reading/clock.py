@@ -45,8 +45,8 @@ def interval_starts(
 
 
 def _usual_step(wall: Times) -> np.timedelta64:
-    steps, counts = np.unique(np.diff(np.unique(wall)), return_counts=True)
-    return steps[counts.argmax()] if len(steps) else HOUR  # type: ignore[no-any-return]
+    steps = np.diff(np.sort(wall.astype(np.int64), kind="stable"))
+    return np.timedelta64(int(pd.Series(steps[steps > 0]).mode()[0]), "us") if steps.any() else HOUR
 
 
 def _ending_note(step: np.timedelta64, verb: str) -> str:
@@ -95,12 +95,11 @@ class _LocalClock:
 
     def _passes(self, wall: Times) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
         """Return the first and the last instant at which the clock showed `wall`; NaT if it never did."""
-        codes, readings = pd.factorize(pd.DatetimeIndex(wall))
         summer, winter = (
-            pd.DatetimeIndex(readings).tz_localize(self.zone, np.full(len(readings), is_summer), "NaT")
+            pd.DatetimeIndex(wall).tz_localize(self.zone, np.full(len(wall), is_summer), "NaT")
             for is_summer in (True, False)
         )
-        return summer.where(summer <= winter, winter)[codes], winter.where(summer <= winter, summer)[codes]
+        return summer.where(summer <= winter, winter), winter.where(summer <= winter, summer)
 
     def _misfits(self, wall: Times) -> tuple[int, int]:
         """Count the rows at times that the clock skipped, and the conflicting rows at times that it showed once."""

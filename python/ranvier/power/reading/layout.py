@@ -39,6 +39,8 @@ _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|summe|gesamt|average|mean|m(?:in
 def kind_of(cell: str) -> Kind:
     """Say what a cell looks like."""
     cell = cell.strip()
+    if cell.replace(".", "", 1).isdecimal():  # most are, and this is quick
+        return "number"
     if cell.lower() in MISSING:
         return "empty"
     if len(cell) > 100:
@@ -176,7 +178,7 @@ def _header_row(head: Sequence[Row], cells: dict[int, list[Kind]], kinds: list[K
 
 def _filled(row: Row, columns: Sequence[int] | None = None) -> int:
     cells = row if columns is None else [row[column] for column in columns if column < len(row)]
-    return sum(bool(cell.strip()) for cell in cells)
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def _is_units(row: Row) -> bool:

@@ -15,7 +15,7 @@ from ranvier.power.reading.content import check_shape, decode, naming, read_byte
 from ranvier.power.reading.layout import distinct_names
 from ranvier.storage import StrPath
 
-_SECTION = re.compile(rb"(?i)--- *file type: *(CFG|INF|HDR|DAT)[^\r\n]{0,80}?--- *\r?\n")
+_SECTION = re.compile(rb"(?i)--- *file type: *(CFG|INF|HDR|DAT)[^\r\n]{0,80}?--- *(?:\r\n?|\n)")
 _CLOCK_LINE = re.compile(r"[^,]*, *(\d\d?:\d\d:\d\d?)(?:\.(\d+))? *")
 _ANALOG_BYTES = {"BINARY": 2, "BINARY32": 4, "FLOAT32": 4}
 # Marks for a missing sample that the `comtrade` package takes for values.
@@ -66,7 +66,7 @@ def _parts(path: Path) -> tuple[bytes, bytes]:
     content = read_bytes(path)
     if path.suffix.lower() == ".dat":
         return read_bytes(_beside(path, ".cfg")), content
-    if not _SECTION.search(content, 0, 200):
+    if path.suffix.lower() != ".cff" and not _SECTION.search(content, 0, 200):
         return content, read_bytes(_beside(path, ".dat"))
     _, *pieces = _SECTION.split(content, maxsplit=4)
     sections = {kind.upper(): body for kind, body in zip(pieces[::2], pieces[1::2], strict=True)}

@@ -96,8 +96,8 @@ def _named(names: Sequence[str], pattern: str) -> str | None:
 def _mostly(cells: Cells, pattern: str) -> bool:
     if pa.types.is_nested(cells.type):
         return False
-    few = sample(cells, 20).cast(pa.string())
-    return bool(2 * matching(few, pattern).sum() >= max(len(few), 1))
+    few, form = sample(cells, 20).to_pylist(), re.compile(pattern, re.IGNORECASE)
+    return 2 * sum(bool(form.fullmatch(str(cell)[:100])) for cell in few) >= max(len(few), 1)
 
 
 def _holds_dates(cells: Cells) -> bool:
