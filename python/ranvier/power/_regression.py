@@ -45,11 +45,11 @@ class Effort:
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """`y = offset + c @ weights + gain * networks(c @ whitening)`, with `c = x - center`."""
+    """The mean of members, each `offset + c @ weights + gain * network(c @ whitening)` with `c = x - center`."""
 
     center: Floats  # (features,)
-    weights: Floats  # (features, targets)
-    offset: Floats  # (targets,)
+    weights: Floats  # (members, features, targets)
+    offset: Floats  # (members, 1, targets)
     whitening: Floats  # (features, directions)
     gain: Floats  # (targets,)
     networks: Ensemble | None
@@ -58,7 +58,7 @@ class Regression:
     def fit(
         cls, x: NDArray[Any], y: Floats, folds: Folds, effort: Effort, seed: int | None, verbose: bool = False
     ) -> tuple[Regression, Floats]:
-        """Fit one member without each fold. Return their mean, and each row's value by the member that never saw it.
+        """Fit one member without each fold. Also return each row's value by the member that never saw it.
 
         `x` is `(rows, features)` and `y` is `(rows, targets)`, both of about unit spread. Rows with NaN in `y` are
         predicted but not learnt from; at least two folds must have others.
@@ -67,20 +67,15 @@ class Regression:
         held = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
         center = x.mean(axis=0, dtype=np.float64)
         moments = np.stack([_moments(x, y, rows[known[rows]], center) for rows in held])
-        lines = _ridges(moments, x.shape[1])
+        weights, offset = np.split(_ridges(moments, x.shape[1]), [-1], axis=1)
         whitening = _whitening(moments.sum(axis=0), x.shape[1])
 
-        def line(member: int, rows: NDArray[np.intp]) -> Floats:
-            weights, offset = lines[member, :-1], lines[member, -1]
-            return np.concatenate([(x[rows[chunk]] - center) @ weights + offset for chunk in chunks(len(rows))])
-
-        def whitened(rows: NDArray[np.intp]) -> NDArray[np.float32]:
-            parts = [(x[rows[chunk]] - center) @ whitening for chunk in chunks(len(rows))]
-            return np.concatenate(parts, dtype=np.float32)
+        def times(rows: NDArray[np.intp], matrix: Floats) -> Floats:
+            return np.concatenate([(x[rows[chunk]] - center) @ matrix for chunk in chunks(len(rows))])
 
         held_out, correction = np.empty_like(y), np.empty_like(y)
         for member, rows in enumerate(held):
-            held_out[rows] = line(member, rows)
+            held_out[rows] = times(rows, weights[member]) + offset[member]
         left = (y - held_out)[known]
         spread = np.sqrt(np.mean(left**2, axis=0)) + 1e-12
 
@@ -92,27 +87,33 @@ class Regression:
             if effort.epochs is None and len(rows) > effort.updates * batch_size:
                 rows = np.random.default_rng(seeds[member]).choice(rows, effort.updates * batch_size, replace=False)
             epochs = effort.epochs or min(math.ceil(effort.updates * batch_size / len(rows)), MOST_EPOCHS)
-            return {"x": whitened(rows), "y": (y[rows] - line(member, rows)) / spread, "epochs": epochs}
+            rest = (y[rows] - times(rows, weights[member]) - offset[member]) / spread
+            return {"x": times(rows, whitening).astype(np.float32), "y": rest, "epochs": epochs}
 
         networks = Ensemble(_network(whitening.shape[1], effort.units, y.shape[1], word) for word in seeds)
         optimizer = rv.AdamW(rv.Cosine(1e-2, warmup=0.1), weight_decay=0.3, decay_biases=False)
-        options = {"loss": rv.Huber(0.1), "optimizer": optimizer, "batch_size": batch_size, "verbose": verbose}
-        networks.fit(epochs=1, each=lesson, **options)
+        networks.fit(
+            epochs=1, each=lesson, loss=rv.Huber(0.1), optimizer=optimizer, batch_size=batch_size, verbose=verbose
+        )
         for network, rows in zip(networks.members, held, strict=True):
-            correction[rows] = network.predict(whitened(rows))
+            correction[rows] = network.predict(times(rows, whitening))
 
         gain = spread * _trust(correction[known], left / spread)
-        mean = lines.mean(axis=0)
-        fitted = cls(center, mean[:-1], mean[-1], whitening, gain, networks if gain.any() else None)
-        return fitted, held_out + gain * correction
+        lines = np.ascontiguousarray(weights), np.ascontiguousarray(offset)
+        return cls(center, *lines, whitening, gain, networks if gain.any() else None), held_out + gain * correction
 
-    def predict(self, x: Floats) -> Floats:
-        """Return `(rows, targets)` for `(rows, features)`."""
+    def predict_each(self, x: Floats) -> Floats:
+        """Return `(members, rows, targets)` for `(rows, features)`."""
         centred = x - self.center
         y = centred @ self.weights + self.offset
         if self.networks is not None:
-            y += self.gain * self.networks.predict((centred @ self.whitening).astype(np.float32))
+            y += self.gain * self.networks.predict_each((centred @ self.whitening).astype(np.float32))
         return y
+
+    def predict(self, x: Floats) -> Floats:
+        """Return the members' mean, `(rows, targets)`."""
+        mean: Floats = self.predict_each(x).sum(axis=0) / len(self.weights)
+        return mean
 
     def to_record(self) -> Record:
         """Return the regression as plain data."""

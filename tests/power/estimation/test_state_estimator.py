@@ -15,6 +15,7 @@ def discharge(seed, rows=1200):
     """A simulated cell: a bent open-circuit voltage, a resistance, a slow polarisation, and a noisy voltmeter."""
     random = np.random.default_rng(seed)
     current = np.repeat(random.normal(-1, 1.5, rows // 5), 5)
+    current += -1 - current.mean()  # every run ends at the same charge
     charge = 95 + np.cumsum(current) * 70 / rows
     voltage = 3.2 + 0.008 * charge + 0.05 * np.sin(charge / 15) + 0.03 * current + lfilter([0.001], [1, -0.95], current)
     columns = {"V": voltage + random.normal(0, 0.02, rows), "I": current, "soc": charge}

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ranvier.power._recurrence import recurrence
+from ranvier.power._regression import Regression
 from ranvier.power._runs import Floats, chunks
 from ranvier.power.estimation.features import STALE_STEPS, Summary
 
@@ -20,6 +21,20 @@ MEMORIES = (NO_MEMORY, 4.0, 16.0, 64.0, 256.0, 1024.0, 4096.0)  # steps
 # A longer memory also gathers more of a sensor's offset, so it must do this much better to be chosen.
 CLEARLY_BETTER = 0.95
 TRIAL_CELLS = 2**21
+
+
+class Guess(NamedTuple):
+    """The regression's estimates `(rows, targets)`, and the variance between its members."""
+
+    value: Floats
+    dispute: Floats
+
+    @classmethod
+    def of(cls, regression: Regression, features: Floats) -> Guess:
+        """Ask every member."""
+        each = regression.predict_each(features)
+        value = each.sum(axis=0) / len(each)
+        return cls(value, ((each - value) ** 2).sum(axis=0) / len(each))
 
 
 class Belief(NamedTuple):
@@ -35,10 +50,14 @@ class Observer:
 
     rates: Floats  # (2 * inputs + 1, targets), on this row, the one before, and 1
     memory: Floats  # (targets,)
+    usual_dispute: Floats  # (targets,)
 
     @classmethod
-    def fit(cls, summary: Summary, elapsed: Floats, y: Floats, held_out: Floats) -> tuple[Observer, Floats]:
-        """Learn the rates, and choose each memory by the error on `held_out` estimates. Also return those, filtered."""
+    def fit(cls, summary: Summary, elapsed: Floats, y: Floats, held_out: Guess, count: int) -> tuple[Observer, Floats]:
+        """Learn the rates, and choose each memory by the error on the first `count` held-out guesses.
+
+        Also return those guesses, filtered.
+        """
         width = 2 * summary.freshness.shape[1]
         rates = np.zeros((width + 1, y.shape[1]))
         change = np.diff(y, axis=0, prepend=np.nan)
@@ -50,21 +69,22 @@ class Observer:
             normal = causes.T @ causes + 1e-6 * len(rows) * np.eye(width + 1)
             rates = np.linalg.solve(normal, causes.T @ (change[rows] / elapsed[rows, None]))
 
+        usual_dispute = np.median(held_out.dispute, axis=0) + 1e-12
         memory, least = np.full(y.shape[1], NO_MEMORY), np.full(y.shape[1], np.inf)
-        trial = max(TRIAL_CELLS // y.shape[1], int(np.isfinite(y[:, 0]).argmax()) + 1)
+        trial = min(count, int(np.isfinite(y[:, 0]).argmax()) + TRIAL_CELLS // y.shape[1])
         for steps in MEMORIES:
-            filtered = cls(rates, np.full_like(memory, steps))._run(summary, elapsed, held_out[:trial])
+            filtered = cls(rates, np.full_like(memory, steps), usual_dispute)._run(summary, elapsed, held_out, trial)
             error = np.nanmean(abs(filtered - y[:trial]), axis=0)
             better = error < CLEARLY_BETTER * least
             memory[better], least[better] = steps, error[better]
-        observer = cls(rates, memory)
-        return observer, observer._run(summary, elapsed, held_out)
+        observer = cls(rates, memory, usual_dispute)
+        return observer, observer._run(summary, elapsed, held_out, count)
 
     def start(self) -> Belief:
         """Return the belief before a run's first row."""
         return Belief(np.zeros_like(self.memory), np.zeros_like(self.memory))
 
-    def advance(self, summary: Summary, elapsed: Floats, guess: Floats, belief: Belief) -> tuple[Floats, Belief]:
+    def advance(self, summary: Summary, elapsed: Floats, guess: Guess, belief: Belief) -> tuple[Floats, Belief]:
         """Return the filtered states `(rows, targets)`: a weighted mean of earlier guesses, each moved on to now."""
         inputs = summary.freshness.shape[1]
         steps = elapsed[:, None]
@@ -72,17 +92,19 @@ class Observer:
         # The past fades faster over missing rows, and while an input that drives the change is missing.
         drives = abs(self.rates[:inputs] + self.rates[inputs:-1]) + 1e-30
         doubt = (np.maximum(steps - 1, 0) / 8) ** 2 + (1 - summary.freshness) @ (drives / drives.sum(axis=0)) / 16
-        decay = np.exp(-steps / self.memory - doubt)
-        # A guess counts for little just after a start, and while any input is missing.
-        trust = summary.age * np.maximum(summary.freshness.min(axis=1, keepdims=True), 1e-4) + np.zeros_like(guess)
+        # A guess counts for little while an input is missing, and where the members disagree, as they do outside the
+        # training data. The past then lasts longer: a Kalman filter's gain goes with the root of this quality.
+        complete = np.maximum(summary.freshness.min(axis=1, keepdims=True), 1e-4)
+        quality = complete * 2 / (1 + guess.dispute / self.usual_dispute)
+        decay, trust = np.exp(-steps * np.sqrt(quality) / self.memory - doubt), summary.age * quality
         weight = recurrence(decay, trust, belief.weight)
-        total = recurrence(decay, (weight - trust) * change + trust * guess, belief.total)
+        total = recurrence(decay, (weight - trust) * change + trust * guess.value, belief.total)
         return total / weight, Belief(total[-1], weight[-1])
 
-    def _run(self, summary: Summary, elapsed: Floats, guess: Floats) -> Floats:
-        states, belief = np.empty_like(guess), self.start()
-        for chunk in chunks(len(guess)):
-            rows = slice(chunk.start, min(chunk.stop, len(guess)))
-            piece = Summary(*(values[rows] for values in summary))
-            states[rows], belief = self.advance(piece, elapsed[rows], guess[rows], belief)
+    def _run(self, summary: Summary, elapsed: Floats, guess: Guess, count: int) -> Floats:
+        states, belief = np.empty((count, len(self.memory))), self.start()
+        for chunk in chunks(count):
+            rows = slice(chunk.start, min(chunk.stop, count))
+            described, guessed = Summary(*(part[rows] for part in summary)), Guess(*(part[rows] for part in guess))
+            states[rows], belief = self.advance(described, elapsed[rows], guessed, belief)
         return states

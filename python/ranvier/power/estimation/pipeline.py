@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from ranvier.fitting import Scaler, nest, part
 from ranvier.power._regression import Regression
 from ranvier.power._runs import Floats, chunks
 from ranvier.power.estimation.features import Past, filled_from_others, summarise
-from ranvier.power.estimation.observer import Belief, Observer
+from ranvier.power.estimation.observer import Belief, Guess, Observer
 from ranvier.storage import Record
 
 
@@ -49,7 +49,7 @@ class Pipeline:
             elapsed = np.concatenate([[np.inf], elapsed[1:]])
         summary, past = summarise(x, elapsed, self.spans, memory.past)
         states, belief = self.observer.advance(
-            summary, elapsed, self.regression.predict(summary.features), memory.belief
+            summary, elapsed, Guess.of(self.regression, summary.features), memory.belief
         )
         return self.target_scaler.inverse(states), Memory(past, belief)
 
@@ -65,7 +65,7 @@ class Pipeline:
         parts = {name: getattr(self, name).to_record() for name in ("input_scaler", "target_scaler", "regression")}
         arrays = {"plausible": self.plausible, "covariance": self.covariance, "spans": self.spans}
         if self.observer is not None:
-            arrays |= {"rates": self.observer.rates, "memory": self.observer.memory}
+            arrays |= asdict(self.observer)
         return nest({}, parts, arrays)
 
     @classmethod
@@ -79,5 +79,5 @@ class Pipeline:
             arrays["covariance"],
             arrays["spans"],
             Regression.from_record(part(record, "regression")),
-            Observer(arrays["rates"], arrays["memory"]) if len(arrays["spans"]) else None,
+            Observer(arrays["rates"], arrays["memory"], arrays["usual_dispute"]) if len(arrays["spans"]) else None,
         )

@@ -12,12 +12,12 @@ from ranvier.fitting import Scaler
 from ranvier.power._regression import Effort, Folds, Regression, held_out_folds
 from ranvier.power._runs import Floats, chunks
 from ranvier.power.estimation.features import Past, Summary, filled_from_others, summarise
-from ranvier.power.estimation.observer import CLEARLY_BETTER, Observer
+from ranvier.power.estimation.observer import CLEARLY_BETTER, Guess, Observer
 from ranvier.power.estimation.pipeline import Pipeline
 
 SPANS = 2.0 * 4.0 ** np.arange(7)  # steps: 2, 8, ... 8,192
 USUAL_SPANS = 4
-UNITS, UPDATES, TRIAL_UPDATES = 64, 6000, 1000
+UNITS, UPDATES, TRIAL_UPDATES = 64, 4000, 1000
 MOST_COLD_ROWS = 50_000
 MOST_HISTORY_INPUTS = 200
 PLAUSIBLE_RANGES = 100  # how far beyond its training range an input may go, in widths of that range
@@ -74,16 +74,18 @@ class _Data:
             rows, elapsed = self._with_cold_starts(spans[-1])
             summary, y = _summarise_all(self.x[rows], elapsed, spans), self.y[rows]
             regression, held_out = Regression.fit(summary.features, y, self.folds[rows], effort, self.seed, verbose)
-            observer, held_out = Observer.fit(summary, elapsed, y, held_out)
+            disputes = [Guess.of(regression, summary.features[chunk]).dispute for chunk in chunks(len(y))]
+            guess = Guess(held_out, np.concatenate(disputes))
+            observer, held_out = Observer.fit(summary, elapsed, y, guess, len(self.y))
         else:
             x = np.concatenate([filled_from_others(self.x[chunk], self.covariance) for chunk in chunks(len(self.x))])
             regression, held_out = Regression.fit(x, self.y, self.folds, effort, self.seed, verbose)
-        return Fit(spans, regression, observer, np.nanmean(abs(held_out[: len(self.y)] - self.y), axis=0))
+        return Fit(spans, regression, observer, np.nanmean(abs(held_out - self.y), axis=0))
 
     def _with_cold_starts(self, longest_span: float) -> tuple[NDArray[np.intp], Floats]:
         """All rows, then stretches of them as runs of their own: the network learns to start anywhere."""
         random, count = np.random.default_rng(self.seed), len(self.x)
-        rows, elapsed, wanted = [np.arange(count)], [self.elapsed], min(count, MOST_COLD_ROWS)
+        rows, elapsed, wanted = [np.arange(count)], [self.elapsed], min(3 * count, MOST_COLD_ROWS)
         while wanted > 0:
             first = random.integers(count)
             length = int(np.exp(random.uniform(np.log(8), np.log(max(min(8 * longest_span, count / 8), 8)))))
