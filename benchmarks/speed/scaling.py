@@ -8,6 +8,7 @@ import numpy as np
 
 from .engines import Job, require
 from .markdown import among, micros, table, times, verdict
+from .race import LONG_CALL
 from .workers import Worker, alternate
 from .workloads import WORKLOADS, Workload
 
@@ -59,8 +60,8 @@ def run(only: list[str]) -> str:
             if among([name], only):
                 for key, prepare in enumerate(preparers):
                     prepare(worker, key)
-                    worker.answer(key)
-                usual, changed = alternate((worker, 0), (worker, 1))
+                warm_up = sum(worker.answer(key)[1] for key in (0, 1))
+                usual, changed = alternate((worker, 0), (worker, 1), rounds=3 if warm_up > LONG_CALL else 9)
                 ratio = changed / usual
                 rows.append(
                     [name, micros(usual), micros(changed), times(ratio), f"{limit:g}× {verdict(ratio <= limit)}"]

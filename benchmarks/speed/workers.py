@@ -4,6 +4,7 @@ import ctypes
 import multiprocessing
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import ProcessPoolExecutor
@@ -43,6 +44,8 @@ def configure(threads: int | None, avx2: bool) -> None:
         JAX_COMPILATION_CACHE_DIR=str(CACHE / "jax"),
         JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
         JAX_PLATFORMS="cpu",
+        PYTHONDONTWRITEBYTECODE="",  # some installers leave no bytecode, and a large peer would compile at every start
+        PYTHONPYCACHEPREFIX=str(CACHE / "python"),
     )
 
 
@@ -52,6 +55,12 @@ def _keep_freed_memory() -> None:
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(trim_threshold, 2**31 - 1)
     mallopt(mmap_max, 0)
+
+
+def _set_up(peer: bool) -> None:
+    sys.dont_write_bytecode = False
+    if peer:
+        _keep_freed_memory()
 
 
 def seconds_per_call(call: Callable[[], Any], at_least: float = ROUND_SECONDS) -> float:
@@ -95,7 +104,7 @@ class Worker:
 
     def __init__(self, peer: bool = False) -> None:
         """A peer's allocator is tuned for speed; ranvier gets it as users do."""
-        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _keep_freed_memory if peer else None)
+        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _set_up, (peer,))
         self._pid = self._pool.submit(os.getpid).result()
 
     def _ask(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

@@ -54,6 +54,7 @@ CASES = {
     "vjp, bidirectional LSTM": Case("bidirectional LSTM", "vjp"),
     "fit with validation": Case("plain", "validate"),
     **{call: Case("deep", call) for call in ("build", "save", "load")},
+    "save, PyTorch also waiting for the disk": Case("deep", "sync"),
 }
 VALIDATION = 0.5  # the share of rows held out
 

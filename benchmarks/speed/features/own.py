@@ -62,6 +62,7 @@ def job(case: Case, size: Size) -> Job:
         "vjp": lambda: model.vjp(x)[1](y)[0],
         "build": lambda: build().predict(x[:1]),  # with a first prediction, so that nothing can be put off
         "save": lambda: model.save(path()),
+        "sync": lambda: model.save(path()),  # it always does
         "load": lambda: rv.load(path()).predict(x[:1]),
     }[case.call]
     return Job(call, lambda: np.zeros(np.shape(call())))

@@ -1,5 +1,6 @@
 """PyTorch's side of each feature, set up as in the race."""
 
+import os
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -106,6 +107,13 @@ def job(case: Case, size: Size) -> Job:
     def save() -> None:
         torch.save(model.state_dict(), Path(folder.name, "model.pt"))
 
+    def sync() -> None:
+        with Path(folder.name, "draft.pt").open("wb") as draft:
+            torch.save(model.state_dict(), draft)
+            draft.flush()
+            os.fsync(draft.fileno())
+        os.replace(draft.name, Path(folder.name, "model.pt"))
+
     def load() -> Tensor:
         with torch.device("meta"):  # no initial weights are drawn
             loaded = build()
@@ -114,6 +122,6 @@ def job(case: Case, size: Size) -> Job:
 
     if case.call == "load":
         save()
-    calls = {function.__name__: function for function in (fit, validate, predict, vjp, save, load)}
+    calls = {function.__name__: function for function in (fit, validate, predict, vjp, save, sync, load)}
     call = calls.get(case.call, lambda: predict(build(), x[:1]))
     return Job(call, lambda: np.zeros(tuple(np.shape(call()))))
