@@ -29,5 +29,6 @@ def new_figure(
 
 def plain(text: object) -> str:
     """Return a user's text as a label: matplotlib reads `$...$` as a formula, and legends hide a leading `_`."""
-    label = str(text).replace("$", r"\$")
+    # No font draws a control character, and one would break an SVG file.
+    label = "".join(letter if letter.isprintable() else " " for letter in str(text)).replace("$", r"\$")
     return f" {label}" if label.startswith("_") else label

@@ -60,7 +60,8 @@ def classify(
         examples = _read(list(labels), reading)
         chosen = column_names(channels, next(iter(examples.values())))
         classifier = power.WaveformClassifier(channels=chosen or None, seed=seed).fit(examples, list(labels.values()))
-        say(f"Fitted {len(labels):,} records of {len(classifier.classes_):,} classes on {listed(classifier.channels_)}")
+        used = listed(classifier.channels_ or ())
+        say(f"Fitted {len(labels):,} records of {len(classifier.classes_):,} classes on {used}")
         say(f"  Accuracy on held-out records: {classifier.held_out_accuracy_:.1%}")
         results.write_model(classifier)
     if not new:

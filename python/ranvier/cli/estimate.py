@@ -22,6 +22,7 @@ from ranvier.cli.options import (
     refuse_with_model,
 )
 from ranvier.cli.terminal import say
+from ranvier.power._columns import listed
 
 
 def estimate(
@@ -73,14 +74,14 @@ def estimate(
             epochs=epochs,
             seed=seed,
         ).fit(known)
-        say(f"Fitted on {len(known):,} of the files\n{indent(estimator.summary(), '  ')}")
+        say(f"Fitted on {listed(known)}\n{indent(estimator.summary(), '  ')}")
         results.write_model(estimator)
     if not new:
         return
     estimates = {}
     for name, run in new.items():
         try:
-            estimates[name] = pd.DataFrame(estimator.predict(run)).rename_axis(run.index.name or "row")
+            estimates[name] = pd.DataFrame(estimator.predict(run)).rename_axis(str(run.index.name or "row"))
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from error
         if set(estimator.targets_) <= set(run.dropna(axis=1, how="all").columns):

@@ -108,15 +108,16 @@ def backtest(
     start: Annotated[str | None, Option(help="The first time to forecast. By default the last fifth is.")] = None,
     step: Annotated[str | None, Option(help="The time between forecasts. By default one horizon.")] = None,
     model: Model = None,
+    save: Save = None,
     output: Output = None,
     plot: Plot = None,
     reading: Reading,
 ) -> None:
     """Learn from the start of a file, forecast the rest as if it were happening, and score that."""
-    results = Results([file, model], output or Path(f"{stem(file)}_backtest.csv"), plot)
+    results = Results([file, model], output or Path(f"{stem(file)}_backtest.csv"), plot, save)
     if model:
         changed = {field.name: getattr(settings, field.name) != field.default for field in fields(settings)}
-        refuse_with_model(**changed)
+        refuse_with_model(**changed, save=save)
     saved = load(model, "Forecaster") if model else None
     table = reading.read(file, saved.series if saved else settings.series, dated=True)
     forecaster = saved or settings.forecaster(table)
@@ -129,8 +130,7 @@ def backtest(
         raise ValueError(f"--start must lie after {times[0]} and no later than {times[-1]}, not at {first}")
     if not saved:
         _fit(forecaster, table[table.index < first], results)
-    result = forecaster.backtest(table, first, _span(step))
-    write_backtest(result, results)
+    _write_backtest(forecaster.backtest(table, first, _span(step)), results)
 
 
 def fit(
@@ -188,7 +188,7 @@ def write_forecast(result: pd.DataFrame, history: pd.DataFrame | None, results: 
     results.write_plot(power.plot_forecast(result, history))
 
 
-def write_backtest(result: pd.DataFrame, results: Results) -> None:
+def _write_backtest(result: pd.DataFrame, results: Results) -> None:
     scores = power.score(result)
     say(f"Backtest of {result['origin'].nunique():,} forecasts, {result.index.min()} to {result.index.max()}")
     say(f"{'':16}{'MAE':>10}{'RMSE':>10}{'MAPE':>10}")

@@ -39,7 +39,7 @@ class Reading:
 
     def read(self, path: Path, series: str | None = None, *, dated: bool = False, quiet: bool = False) -> pd.DataFrame:
         """Read a table, and say what was done to it. If `dated`, it must have dates."""
-        options = asdict(self) | {"time": False if self.time == ["none"] else self.time or None}
+        options: dict[str, Any] = asdict(self) | {"time": False if self.time == ["none"] else self.time or None}
         table = power.read_table(path, series=series, **options)
         if dated and not isinstance(table.index, pd.DatetimeIndex):
             raise ValueError(f"{path}: found no dates; name the column that holds them with --time")

@@ -158,7 +158,7 @@ class Fleet(Mapping[str, Forecaster]):
                 raise ValueError("give the fleet the column that names the series as series=, or a dict of tables")
             require_columns(tables.columns, [self.series])
             if (unnamed := tables[self.series].isna()).any():
-                raise ValueError(f"the row at {tables.index[unnamed.argmax()]} has nothing in {self.series!r}")
+                raise ValueError(f"the row at {tables.index[int(unnamed.argmax())]} has nothing in {self.series!r}")
             tables = dict(iter(tables.groupby(tables[self.series].to_numpy(), sort=False)))
         if not tables:
             raise ValueError("there are no series")

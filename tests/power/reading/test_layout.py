@@ -57,6 +57,7 @@ def test_tabs_between_numbers_with_spaces(read):
 
 def test_names(read):
     assert list(read(ROWS)) == ["column 2"]
+    assert read("1,2,3\n0.99,0.98,0.97\n").to_dict("list") == {"1": [0.99], "2": [0.98], "3": [0.97]}
     assert list(read(",7031\n" + ROWS)) == ["7031"]
     assert list(read(",north,south\ntime,P,P\n" + ROWS.replace("\n", ",1\n"))) == ["north P", "south P"]
 

@@ -19,7 +19,7 @@ def assert_in_place(table, times):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d/%m/%y %H:%M", "%d-%b-%Y %H:%M", "%Y%m%d%H%M", "%Y%m%dT%H%M%S",
+    ["%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d/%m/%y %H:%M", "%d-%b-%Y %H:%M", "%Y%m%d%H%M", "%Y%m%d:%H%M",
      '"%a, %B %d, %Y %H:%M"', "%Y/%m/%d %H:%M - %Y/%m/%d %H:59", '"%b %d, %Y %H:%M - %b %d, %Y %H:59"'],
 )  # fmt: skip
 def test_spellings(read, spelling):
@@ -103,6 +103,31 @@ def test_hours_from_1_to_24_end_their_intervals(read, header, spelling):
     table = read(numbered([spelling.format(time.date(), time.hour + 1) for time in times], header))
     assert_in_place(table, times)
     assert "hour-ending" in table.attrs["notes"][-1]
+
+
+@pytest.mark.parametrize("separator", [" ", ","])
+def test_midnight_last_in_its_date_is_the_end_of_that_day(read, separator):
+    times = pd.date_range("2024-01-20", periods=48, freq="h")
+    stamps = [f"{time.date()}{separator}{(time.hour + 1) % 24:02}:00" for time in times]
+    assert_in_place(read(numbered(stamps, f"date{separator}time")), times)
+
+
+def test_a_date_and_an_end_time(read):
+    times = pd.date_range("2024-01-20", periods=30, freq="h")
+    stamps = [f"{time.date()},{time + times.freq}" for time in times]
+    assert_in_place(read(numbered(stamps, "Data Date,Time at End of Hour")), times)
+
+
+def test_the_date_once_a_day(read):
+    times = pd.date_range("2024-01-20", periods=48, freq="h")
+    assert_in_place(
+        read(numbered([f"{'' if time.hour else time.date()},{time:%R}" for time in times], "Day,At")), times
+    )
+
+
+def test_zone_labels_on_the_repeated_hour_alone(read):
+    stamps = [f"2024-10-27 {clock}" for clock in ("01:00", "02:00 (CEST)", "02:00 (CET)", "03:00")]
+    assert_in_place(read(numbered(stamps), timezone=BERLIN), pd.date_range(stamps[0], periods=4, freq="h", tz=BERLIN))
 
 
 def test_a_marked_repeated_hour_may_come_in_any_order(read):

@@ -78,6 +78,8 @@ def find_layout(head: Sequence[Row]) -> Layout:
         start = position + 1
     else:
         header = _header_row(head, cell_kinds, kinds, data)
+        if header is None and _counts_up(head[filled[0]]) and data[1:]:
+            header = filled[0]
         if header is None:
             names = distinct_names([""] * max(len(head[number]) for number in data))
             return Layout(names, [], data[0], kinds, ["There is no header, so the columns are numbered."])
@@ -179,6 +181,12 @@ def _header_row(head: Sequence[Row], cells: dict[int, list[Kind]], kinds: list[K
 def _filled(row: Row, columns: Sequence[int] | None = None) -> int:
     cells = row if columns is None else [row[column] for column in columns if column < len(row)]
     return sum(map(bool, map(str.strip, cells)))
+
+
+def _counts_up(row: Row) -> bool:
+    """Say whether a row is 0, 1, 2 or 1, 2, 3 and so on, as the names of buses or samples are."""
+    cells = [cell.strip() for cell in row if cell.strip()]
+    return len(cells) > 2 and any(cells == list(map(str, range(first, first + len(cells)))) for first in (0, 1))
 
 
 def _is_units(row: Row) -> bool:

@@ -133,7 +133,7 @@ def _numbers(grid: Grid, name: str, decimal: str | None, settled: bool) -> NDArr
     decimal = decimal or _customary_mark(grid, name, cells)
     odd = filled & ~fits[decimal]
     if odd.any():
-        numeric = cells.filter(fits[decimal])
+        numeric = cells.filter(pa.array(fits[decimal]))
         codes = numeric.unique()
         if len(codes) <= min(_MOST_CODES, len(numeric) / 2) and matching(codes, r"\d+").all():
             return None

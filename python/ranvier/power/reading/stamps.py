@@ -25,7 +25,7 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = (
     rf"(?:{_WEEKDAY})?(?:(?:\d{{4}}|\d\d?)(?:-\d\d?-|/\d\d?/|\. ?\d\d?\. ?)(?:\d{{4}}|\d\d?)\.?"
     rf"|(?:\d{{4}}|\d\d?)\.?[- /]?{_MONTH}[- /,]*\d{{1,4}}|{_MONTH}[- /]\d\d?,?[- /]\d{{2,4}}"
-    rf"|(?:19|20)\d\d-[01]\d|{_MONTH}[- ]\d{{4}}|(?:19|20)\d{{6}}[ T]\d\d?(?::?\d\d){{1,2}}Z?)"
+    rf"|(?:19|20)\d\d-[01]\d|{_MONTH}[- ]\d{{4}}|(?:19|20)\d{{6}}[ T:]\d\d?(?::?\d\d){{1,2}}Z?)"
 )
 CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?"
 
@@ -68,8 +68,8 @@ def read_stamps(grid: Grid, name: str, dayfirst: bool | None) -> Stamps:
             return Stamps(cells.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False))
         except pa.ArrowInvalid:
             pass  # 24:00 or a mistake, which the general way reads or names
-    if matching(cells[:1], r"\d{8}[ T]\d{4}(?:\d\d)?Z?").all():
-        cells = pc.replace_substring_regex(cells, r"^(\d{8})[ T](\d\d)(\d\d)", r"\1 \2:\3:")
+    if matching(cells[:1], r"\d{8}[ T:]\d{4}(?:\d\d)?Z?").all():
+        cells = pc.replace_substring_regex(cells, r"^(\d{8})[ T:](\d\d)(\d\d)", r"\1 \2:\3:")
         cells = pc.replace_substring_regex(cells, r":(Z?)$", r"\1")
     parts = pc.extract_regex(cells, _PARTS)
     dates = pc.if_else(parts.is_valid(), parts.field("date"), cells)
@@ -125,6 +125,18 @@ def at_clock(days: Times, clock: Durations) -> Stamps:
     return Stamps(days + clock, ending=bool((clock == DAY).any() and clock.min() > 0 * SECOND))
 
 
+def close_days(stamps: Stamps) -> None:
+    """Read 00:00 as 24:00 in a file that puts it last among the rows of its date."""
+    days = stamps.wall.astype("datetime64[D]")
+    is_midnight = stamps.wall == days
+    edges = np.flatnonzero(np.diff(is_midnight))  # rows before a run of midnights, and rows that end one, in turn
+    before, last = edges[::2], edges[1::2]
+    if is_midnight[0] or not len(before) or (days[last + 1] == days[last]).any():
+        return
+    if (stamps.wall[before] - days[before + 1] >= 18 * HOUR).all() and (days[before] == days[before + 1]).all():
+        stamps.wall, stamps.ending = stamps.wall + is_midnight * DAY, True
+
+
 def without_drift(wall: Times) -> Times:
     """Spreadsheets hold times as fractions of a day, so that 01:00 comes back as 00:59:59.995."""
     rounded = (wall + MINUTE // 2).astype("datetime64[m]").astype("datetime64[us]")
@@ -167,7 +179,8 @@ def _with_clock(grid: Grid, name: str, days: Times, parts: Cells) -> Stamps:
         clock = np.where(halves == "", clock, clock % (12 * HOUR) + (halves == "P") * 12 * HOUR)
     stamps = at_clock(days, clock)
     stamps.repeat = np.array(repeat)[codes] != "" if any(repeat) else None
-    if any(zones):
+    # Labels such as CET on the rows of a clock change alone add nothing to the order of those rows.
+    if any(zones) and (all(zones) or not all((offset_of(zone) or (0, None))[1] for zone in zones if zone)):
         add_zones(grid, name, stamps, zones, codes)
     return stamps
 

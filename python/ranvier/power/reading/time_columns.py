@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ranvier.power._columns import listed, require_columns
@@ -23,6 +24,7 @@ from ranvier.power.reading.stamps import (
     add_clock,
     add_zones,
     at_clock,
+    close_days,
     distinct,
     numbered_days,
     numeric_stamps,
@@ -60,8 +62,8 @@ def take_time(grid: Grid, time: str | Sequence[str] | None, dayfirst: bool | Non
         dated = [name for name in names if _holds_numbered_dates(name, grid.columns[name], chosen=bool(time))]
         dated = dated or [name for name in names if _holds_odd_dates(name, grid.columns[name], chosen=bool(time))]
     if dated:
-        starts = [name for name in dated if not _is(name, _END)] or dated
-        used = [max(starts, key=lambda name: len(grid.columns[name][:5000].unique())) if starts[1:] else starts[0]]
+        used = [max(dated, key=lambda name: _detail(name, grid.columns[name]))]
+        _fill_dates_down(grid, used[0])
         stamps = read_stamps(grid, used[0], dayfirst)
     elif all(parts):
         used = [name for name in parts if name]
@@ -74,6 +76,7 @@ def take_time(grid: Grid, time: str | Sequence[str] | None, dayfirst: bool | Non
         # A date alone takes its hour from the other columns, even if `time` names only the date.
         others = [name for name in (names if names[1:] else grid.columns) if name not in used]
         stamps = _with_time_of_day(grid, stamps.wall, others, used, chosen=time is not None and len(names) > 1)
+    close_days(stamps)
     stamps.ending |= _is(used[-1], _END)
     _take_zone(grid, stamps, used)
     if len(used) > 1 or len(dated) > 1:
@@ -82,6 +85,19 @@ def take_time(grid: Grid, time: str | Sequence[str] | None, dayfirst: bool | Non
     for name in {*used, *ends}:
         del grid.columns[name]
     return stamps
+
+
+def _detail(name: str, cells: Cells) -> float:
+    """Rank columns of dates by how many they tell apart. The end of an interval serves only if no start does."""
+    return len(cells[:5000].unique()) * (0.6 if _is(name, _END) else 1)
+
+
+def _fill_dates_down(grid: Grid, name: str) -> None:
+    """A sheet may give the date on each day's first row alone, beside a column of clock readings."""
+    dates = grid.columns[name]
+    if 2 * dates.null_count > len(dates) and any(map(_holds_clocks, grid.columns.values())):
+        grid.columns[name] = pc.fill_null_forward(dates)
+        grid.notes.append(f"Filled the empty cells of {name!r} with the date above them.")
 
 
 def _is(name: str, pattern: str) -> bool:
@@ -117,7 +133,9 @@ def _holds_numbered_dates(name: str, cells: Cells, chosen: bool) -> bool:
     if not (chosen or _is(name, _ANY_TIME)):
         return False
     few = sample(cells)
-    numbers = plain_numbers(few.filter(matching(few, _NUMBER)) if is_text(few) and _mostly(few, _NUMBER) else few)
+    if is_text(few) and _mostly(few, _NUMBER):
+        few = few.filter(pa.array(matching(few, _NUMBER)))  # the reader of dates will name the others
+    numbers = plain_numbers(few)
     if numbers is None or numeric_stamps(numbers) is None:
         return False
     # Seconds since the start of a run can be as large as serial days, but do not fall on whole minutes of a day.
