@@ -18,6 +18,11 @@ from benchmarks.accuracy.harness import Figures, timed
 Forecast = tuple[NDArray[np.float64], Figures]
 
 
+def last_week(task: DayAhead) -> Forecast:
+    """The same hour a week before."""
+    return task.table[[task.target]].shift(168)[task.first :].to_numpy(), {}
+
+
 def climatology(task: DayAhead) -> Forecast:
     """The training quantiles of each hour of the day."""
     past = task.table[task.target][: task.first]
@@ -62,7 +67,7 @@ def _calendar(task: DayAhead) -> pd.DataFrame:
     columns = {f"{f.__name__}_{name}": f(2 * np.pi * turn) for name, turn in turns.items() for f in (np.sin, np.cos)}
     if task.holidays:
         days = holidays.country_holidays(task.holidays, years=set(times.year))
-        columns |= {"saturday": times.dayofweek == 5, "sunday": times.dayofweek == 6}
+        columns |= {"saturday": times.day_of_week == 5, "sunday": times.day_of_week == 6}
         columns["holiday"] = pd.Index(times.date).isin(days)
     return pd.DataFrame({name: np.asarray(values, float) for name, values in columns.items()}, times)
 
@@ -75,7 +80,7 @@ def _features(task: DayAhead) -> pd.DataFrame:
     for height in (10, 100):
         if f"U{height}" in known:
             known[f"speed{height}"] = np.hypot(known[f"U{height}"], known[f"V{height}"])
-    calendar = _calendar(task).assign(lead=lead, weekday=table.index.dayofweek)
+    calendar = _calendar(task).assign(lead=lead, weekday=table.index.day_of_week)
     parts = [calendar, calendar.shift(24), known, known.shift(24), known.shift(168)]
     parts += [known.shift(steps) for steps in (1, 2, 3)] + [known.rolling(steps).mean() for steps in (6, 24, 72)]
     parts += [known.shift(-steps).where(pd.Series(lead + steps < HORIZON, table.index), axis=0) for steps in (1, 2)]
