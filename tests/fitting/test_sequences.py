@@ -50,8 +50,8 @@ def test_filters_equal_numpys_correlation_for_records_of_unequal_length():
     random = np.random.default_rng(3)
     records = [random.normal(size=(length, 1)).astype(np.float32) for length in (40, 3, 36, 41)]
     sequences = Sequences.of(records)
-    model = filters.draw_filters(sequences, 128, random)
-    pooled = filters.responses(model, sequences).reshape(4, 3, -1)
+    model = filters.draw_filters([sequences] * 2, 128, random)
+    pooled = filters.responses(model, [sequences] * 2).reshape(4, 3, -1)
     kernel, bias = model.weights["values_1.kernel"][:, 0, 5], model.weights["values_1.bias"][5]
     for record, found in zip(records, pooled[:, :, 5], strict=True):
         sums = np.correlate(np.pad(record[:, 0], 4), kernel) + bias

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 import ranvier as rv
 from ranvier.fitting import Scaler
 from ranvier.storage import Record, Saveable
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 EstimatorT = TypeVar("EstimatorT", bound="Estimator")
 Array = NDArray[Any]
@@ -36,8 +36,8 @@ class Estimator(Saveable, BaseEstimator):  # type: ignore[misc]
             yield
         except BaseException as error:
             if not (isinstance(error, KeyboardInterrupt) and self.__sklearn_is_fitted__()):
-                vars(self).clear()
-                vars(self).update(before)
+                self.__dict__.clear()
+                self.__dict__.update(before)
             raise
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -57,7 +57,7 @@ class Estimator(Saveable, BaseEstimator):  # type: ignore[misc]
     @classmethod
     def _from_description(cls: type[EstimatorT], record: Record) -> EstimatorT:
         estimator = cls(**{name: _setting(value) for name, value in record.description["parameters"].items()})
-        vars(estimator).update(
+        estimator.__dict__.update(
             {name: value for name, value in record.description["fitted"].items() if name in cls._saved}
         )
         if hasattr(estimator, "feature_names_in_"):

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 import ranvier as rv
 from ranvier.sklearn._base import Array
 from ranvier.sklearn._objective import Problem, loss_and_gradients, squared_kernels
 from ranvier.sklearn._tabular import fit_blocks
-from sklearn.exceptions import ConvergenceWarning
 
 if TYPE_CHECKING:
     from ranvier.sklearn._network import BaseMLP

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-
-from ranvier.sklearn._base import Array
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
+
+from ranvier.sklearn._base import Array
 
 
 class Labels(NamedTuple):

@@ -11,6 +11,8 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
 
 import ranvier as rv
 from ranvier._checks import flag, number, whole
@@ -20,8 +22,6 @@ from ranvier.sklearn._descent import Descent
 from ranvier.sklearn._objective import Problem, minimize
 from ranvier.sklearn._tabular import TabularEstimator
 from ranvier.storage import Record
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
 MLP = TypeVar("MLP", bound="BaseMLP")
 

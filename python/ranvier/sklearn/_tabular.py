@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.validation import check_array, validate_data
 
 import ranvier as rv
 from ranvier.sklearn._base import Array, Estimator
 from ranvier.sklearn._labels import Labels, checked_labels
-from sklearn.utils.validation import check_array, validate_data
 
 BLOCK_VALUES = 2**24  # of a sparse matrix, so many are dense at a time
 
@@ -21,6 +21,7 @@ class TabularEstimator(Estimator):
 
     _saved: ClassVar[tuple[str, ...]] = ("n_features_in_", "feature_names_in_", "n_iter_", "t_", "loss_curve_")
     model_: rv.Model
+    t_: int  # rows seen in all
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any, afresh: bool) -> tuple[Any, Any, Array | None]:
         X, y = validate_data(self, X, y, accept_sparse="csr", multi_output=True, dtype=np.float32, reset=afresh)

@@ -7,6 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_array, column_or_1d
 
 from ranvier.fitting import Scaler
 from ranvier.sklearn._base import Array, result_type
@@ -15,9 +18,6 @@ from ranvier.sklearn._network import BaseMLP, SparseNetwork
 from ranvier.sklearn._objective import Problem
 from ranvier.sklearn._tabular import Classifying
 from ranvier.storage import Record
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_array, column_or_1d
 
 
 class MLPClassifier(Classifying, ClassifierMixin, BaseMLP):  # type: ignore[misc]

@@ -8,6 +8,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import assert_all_finite
 
 import ranvier as rv
 from ranvier._checks import flag, number, whole
@@ -16,10 +20,6 @@ from ranvier.sklearn._base import Array, draw_seed
 from ranvier.sklearn._labels import Labels
 from ranvier.sklearn._tabular import Classifying, TabularEstimator, fit_blocks
 from ranvier.storage import Record
-from sklearn.base import ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import assert_all_finite
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

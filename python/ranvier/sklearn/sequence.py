@@ -7,6 +7,9 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from scipy.special import log_softmax, softmax
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_array
 
 import ranvier as rv
 from ranvier._checks import number, one_of, whole
@@ -17,9 +20,6 @@ from ranvier.fitting.sequences.networks import NETWORKS
 from ranvier.sklearn._base import Array, Estimator, draw_seed, result_type
 from ranvier.sklearn._labels import Labels, checked_labels
 from ranvier.storage import Record
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_array
 
 ClassifierT = TypeVar("ClassifierT", bound="SequenceClassifier")
 
@@ -37,7 +37,7 @@ class SequenceEstimator(Estimator):
     n_filters: int | None = None
     epochs: int | None = None
     batch_size: int = 16
-    learning_rate: float = 5e-3
+    learning_rate: float = 1e-2
     random_state: Any = None
     verbose: bool = False
 

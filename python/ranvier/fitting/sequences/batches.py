@@ -125,12 +125,18 @@ class Sequences:
             start = end
 
 
+def padded_inputs(inputs: Sequence[Sequences], rows: Array | None = None) -> tuple[Any, Array | None]:
+    """Return `x` and `lengths` for a model with one or several inputs of the same lengths."""
+    arrays, lengths = zip(*(sequences.padded(rows) for sequences in inputs), strict=True)
+    return list(arrays) if len(arrays) > 1 else arrays[0], lengths[0]
+
+
 def predict(model: Any, inputs: Sequence[Sequences]) -> Array:
     """Return the output of a model or ensemble for each record, with little padding."""
 
     def of_batch(rows: Array) -> Array:
-        arrays, lengths = zip(*(sequences.padded(rows) for sequences in inputs), strict=True)
-        outputs: Array = model.predict(list(arrays) if len(arrays) > 1 else arrays[0], lengths=lengths[0])
+        x, lengths = padded_inputs(inputs, rows)
+        outputs: Array = model.predict(x, lengths=lengths)
         return outputs
 
     return inputs[0].map(of_batch, slack=1.25)

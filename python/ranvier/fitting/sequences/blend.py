@@ -12,15 +12,16 @@ from ranvier.fitting.ensemble import Ensemble
 from ranvier.fitting.records import nest, part
 from ranvier.fitting.scaling import Scaler
 from ranvier.fitting.sequences.batches import Array, Sequences, predict
+from ranvier.fitting.sequences.compression import Compressor
 from ranvier.fitting.sequences.filters import draw_filters, responses
-from ranvier.fitting.sequences.heads import Head, fit_head
+from ranvier.fitting.sequences.heads import Head, Steps, fit_head
 from ranvier.fitting.sequences.networks import Training, train_networks
-from ranvier.fitting.sequences.summaries import MOST_COUPLED_CHANNELS, SUMMARIES, summarize
+from ranvier.fitting.sequences.summaries import SUMMARIES, summarize
 from ranvier.fitting.sequences.targets import Classes, Targets
 from ranvier.storage import Record
 
 FILTERS, NETWORKS = "filters", "networks"
-IN_ONE_UNIT = ("coupling", "outline", "envelope")
+MANY_CHANNELS = 48  # beyond this, the largest summaries are left out
 LARGEST_SYSTEM = 3000  # a summary with more features than this, of more records than this, is left out
 CAUTION = 8.0  # pulls the weights towards what each member earns alone, in units of log likelihood
 LEAST_WEIGHT = 0.02  # of the largest; a member below it is not worth its time
@@ -32,6 +33,7 @@ class Blend:
     """Scores for records: a weighted sum over random filters, summaries and trained networks, by their names."""
 
     scaler: Scaler
+    compressor: Compressor
     usual_length: int
     weights: dict[str, float] = field(default_factory=dict)
     heads: dict[str, Head] = field(default_factory=dict)
@@ -44,21 +46,30 @@ class Blend:
         cls, records: Sequences, targets: Targets, *, filters: int, training: Training | None, seed: int
     ) -> tuple[Blend, Array | None]:
         """Return the blend, and its held-out scores if it has any. Without `filters` it has no summaries either."""
-        blend = cls(Scaler.fit(records.steps), records.usual_length)
-        sequences = blend._scaled(records)
+        scaler = Scaler.fit(records.steps)
+        sequences = _scaled(scaler, records)
+        blend = cls(scaler, Compressor.fit(sequences), records.usual_length)
+        views = blend.compressor.views(sequences)
         held_out: dict[str, Array] = {}
         if filters:
-            blend.filters = draw_filters(sequences, filters, np.random.default_rng(seed))
+            random = np.random.default_rng(seed)
+            blend.filters = draw_filters(views, filters, random)
             for name in (FILTERS, *(SUMMARIES if targets.judged.any() else ())):
-                if name == "coupling" and sequences.channels > MOST_COUPLED_CHANNELS:
+                if name in ("coupling", "quantiles") and sequences.channels > MANY_CHANNELS:
                     continue
-                features = blend._features(name, sequences)
-                if name == FILTERS or min(features.shape) <= LARGEST_SYSTEM:
-                    blend.heads[name], held_out[name] = fit_head(
-                        features, targets, one_unit=name in IN_ONE_UNIT, discriminant=name != FILTERS
+                features = blend._features(name, sequences, views)
+                steps = Steps.draw(features, 3 * filters, random) if name == "quantiles" else None
+                if steps or name == FILTERS or min(features.shape) <= LARGEST_SYSTEM:
+                    head, held_out[name] = fit_head(
+                        steps.outputs(features) if steps else features,
+                        targets,
+                        one_unit=name not in (FILTERS, "spectrum"),
+                        discriminant=name not in (FILTERS, "quantiles"),
                     )
+                    blend.heads[name] = head._replace(steps=steps)
         if training and (targets.judged.any() or not filters):
-            blend.networks, scores = train_networks(sequences, targets, training, seed)
+            inputs = views if isinstance(training.network, str) else [sequences]
+            blend.networks, scores = train_networks(inputs, targets, training, seed)
             if scores is None:
                 blend.weights = {NETWORKS: 1.0}
                 return blend, None
@@ -78,26 +89,26 @@ class Blend:
         if records.channels != len(self.scaler.center):
             found = (int(records.lengths[0]), records.channels)
             raise ValueError(f"record 0 has shape {found}, but the model takes (time, {len(self.scaler.center)})")
-        sequences = self._scaled(records)
-        terms = [self.weights[name] * head.scores(self._features(name, sequences)) for name, head in self.heads.items()]
+        sequences = _scaled(self.scaler, records)
+        views = self.compressor.views(sequences)
+        terms = [
+            self.weights[name] * head.scores(self._features(name, sequences, views))
+            for name, head in self.heads.items()
+        ]
         if self.networks:
-            terms.append(self.weights[NETWORKS] * self.network_factor * predict(self.networks, [sequences]))
-        total: Array = np.sum(terms, axis=0, dtype=np.float64)
-        return total
+            inputs = views if len(self.networks.members[0].input_shapes) == 2 else [sequences]
+            terms.append(self.weights[NETWORKS] * self.network_factor * predict(self.networks, inputs))
+        return np.asarray(np.sum(terms, axis=0), np.float64)
 
-    def _scaled(self, records: Sequences) -> Sequences:
-        with np.errstate(over="ignore"):
-            steps = self.scaler.transform(records.steps)
-        return Sequences(np.clip(steps, -FARTHEST_INPUT, FARTHEST_INPUT, out=steps), records.lengths)
-
-    def _features(self, name: str, sequences: Sequences) -> Array:
+    def _features(self, name: str, sequences: Sequences, views: list[Sequences]) -> Array:
         if name == FILTERS and self.filters:
-            return responses(self.filters, sequences)
+            return responses(self.filters, views)
         return summarize(name, sequences, self.usual_length)
 
     def to_record(self) -> Record:
         """Return the blend as plain data."""
-        parts = {"scaler": self.scaler.to_record()} | {f"{name}_head": h.to_record() for name, h in self.heads.items()}
+        parts = {"scaler": self.scaler.to_record(), "compressor": self.compressor.to_record()}
+        parts |= {f"{name}_head": h.to_record() for name, h in self.heads.items()}
         if self.filters:
             parts[FILTERS] = self.filters.to_record(optimizer_state=False)
         if self.networks:
@@ -112,11 +123,13 @@ class Blend:
         weights = {name: float(weight) for name, weight in description["weights"]}
         if not weights or not weights.keys() <= {FILTERS, NETWORKS, *SUMMARIES}:
             raise ValueError(f"its members are {list(weights)}, which this ranvier does not all know")
-        if not all(np.isfinite(numbers).all() for numbers in (*record.arrays.values(), list(weights.values()))):
+        factors = np.array([*weights.values(), description["factor"]], float)
+        if not all(np.isfinite(numbers).all() for numbers in (*record.arrays.values(), factors)):
             raise ValueError("it holds NaN or infinity")
         heads = {name: Head.from_record(part(record, f"{name}_head")) for name in weights if name != NETWORKS}
         return cls(
             Scaler.from_record(part(record, "scaler")),
+            Compressor.from_record(part(record, "compressor")),
             int(description["usual_length"]),
             weights,
             heads,
@@ -132,6 +145,12 @@ class Blend:
             size for head in self.heads.values() for size in (head.kernel.shape[1], len(head.bias))
         }
         return counts | {member.output_shapes[0][-1] for member in (self.networks.members if self.networks else ())}
+
+
+def _scaled(scaler: Scaler, records: Sequences) -> Sequences:
+    with np.errstate(over="ignore"):
+        steps = scaler.transform(records.steps)
+    return Sequences(np.clip(steps, -FARTHEST_INPUT, FARTHEST_INPUT, out=steps), records.lengths)
 
 
 def _weigh(held_out: dict[str, Array], targets: Targets) -> dict[str, float]:

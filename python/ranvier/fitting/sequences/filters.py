@@ -25,18 +25,19 @@ def filter_count(sequences: Sequences) -> int:
     return int(np.clip(affordable, LEAST_FILTERS, most))
 
 
-def draw_filters(sequences: Sequences, count: int, random: np.random.Generator) -> rv.Model:
-    """Return a model of about `count` filters, half on the records and half on their differences.
+def draw_filters(views: list[Sequences], count: int, random: np.random.Generator) -> rv.Model:
+    """Return a model of about `count` filters, half on the records' values and half on their changes.
 
     Its output is `(3, filters)`: how often each filter is above its level, by how much on average, and at most.
     """
+    sequences = views[0]
     widest = max(1, (sequences.usual_length - 1) // (TAPS - 1))
     scales = min(int(2 * np.log2(widest)) + 1, max(1, count // 32))
     dilations = np.unique(np.geomspace(1, widest + 0.01, scales).astype(int)).tolist()
     width = max(1, min(count // (2 * len(dilations)), BANK_VALUES // int(sequences.lengths.max())))
-    inputs, weights = [], {}
-    often, mean, peak = [], [], []
-    for source_name, source in (("values", sequences), ("changes", sequences.differences())):
+    weights: dict[str, Array] = {}
+    inputs, often, mean, peak = [], [], [], []
+    for source_name, source in zip(("values", "changes"), views, strict=True):
         inputs.append(rv.Input((None, sequences.channels)))
         for dilation in dilations:
             name = f"{source_name}_{dilation}"
@@ -51,9 +52,9 @@ def draw_filters(sequences: Sequences, count: int, random: np.random.Generator) 
     return model
 
 
-def responses(filters: rv.Model, sequences: Sequences) -> Array:
+def responses(filters: rv.Model, views: list[Sequences]) -> Array:
     """Return the pooled outputs as `(records, features)`."""
-    pooled = predict(filters, [sequences, sequences.differences()])
+    pooled = predict(filters, views)
     np.sqrt(pooled[:, 1], out=pooled[:, 1])
     return pooled.reshape(len(pooled), -1)
 

@@ -16,26 +16,51 @@ PENALTIES = 10 ** np.arange(-4, 1.6, 0.5)  # relative to the features' mean vari
 FARTHEST = 8.0  # standard deviations; one wild feature must not outvote the rest
 
 
+class Steps(NamedTuple):
+    """Threshold units, each on one feature. They let a linear layer follow any curve, whatever the features' scale."""
+
+    columns: Array
+    levels: Array
+
+    @classmethod
+    def draw(cls, features: Array, most: int, random: np.random.Generator) -> Steps:
+        """Put a level in each quarter of each feature's values, and keep at most so many of them."""
+        rows, count = features.shape
+        quarters, columns = np.divmod(random.permutation(4 * count)[:most], count)
+        ranks = ((quarters + random.random(len(columns))) * rows / 4).astype(int)
+        levels = np.sort(features, axis=0)[ranks, columns]
+        return cls(columns, levels + 1e-5 * (1 + np.abs(levels)))  # off the value itself, which may recur
+
+    def outputs(self, features: Array) -> Array:
+        """Return `(rows, units)` of 0 and 1."""
+        return (features[:, self.columns] > self.levels).astype(np.float32)
+
+
 class Head(NamedTuple):
-    """scores = scaled features · kernel + bias."""
+    """scores = scaled features · kernel + bias, where the features first pass any `steps`."""
 
     scaler: Scaler
     kernel: Array
     bias: Array
+    steps: Steps | None = None
 
     def scores(self, features: Array) -> Array:
         """Return `(rows, outputs)`."""
-        scores: Array = _scaled(self.scaler, features).astype(np.float64) @ self.kernel + self.bias
+        inputs = self.steps.outputs(features) if self.steps else features
+        scores: Array = _scaled(self.scaler, inputs).astype(np.float64) @ self.kernel + self.bias
         return scores
 
     def to_record(self) -> Record:
         """Return the head as plain data."""
-        return Record({}, self.scaler.to_record().arrays | {"kernel": self.kernel, "bias": self.bias})
+        arrays = self.scaler.to_record().arrays | {"kernel": self.kernel, "bias": self.bias}
+        return Record({}, arrays | (self.steps._asdict() if self.steps else {}))
 
     @classmethod
     def from_record(cls, record: Record) -> Head:
         """Rebuild a head from what `to_record` gave."""
-        return cls(Scaler.from_record(record), record.arrays["kernel"], record.arrays["bias"])
+        arrays = record.arrays
+        steps = Steps(arrays["columns"], arrays["levels"]) if "columns" in arrays else None
+        return cls(Scaler.from_record(record), arrays["kernel"], arrays["bias"], steps)
 
 
 class Solution(NamedTuple):

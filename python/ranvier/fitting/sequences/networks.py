@@ -10,7 +10,7 @@ import numpy as np
 
 import ranvier as rv
 from ranvier.fitting.ensemble import Ensemble, member_seeds
-from ranvier.fitting.sequences.batches import Array, Sequences
+from ranvier.fitting.sequences.batches import Array, Sequences, padded_inputs
 from ranvier.fitting.sequences.targets import Targets
 
 NETWORKS = ("conv", "gru", "lstm")
@@ -24,7 +24,7 @@ class Training(NamedTuple):
 
     network: str | Sequence[rv.layers.Layer]
     width: int
-    count: int
+    members: int
     epochs: int | None
     batch_size: int
     learning_rate: float
@@ -32,13 +32,17 @@ class Training(NamedTuple):
 
 
 def train_networks(
-    sequences: Sequences, targets: Targets, training: Training, seed: int
+    inputs: list[Sequences], targets: Targets, training: Training, seed: int
 ) -> tuple[Ensemble, Array | None]:
-    """Return the networks, and each record's scores from the one that did not see it; a single network sees all."""
-    members = (_build(training, sequences, targets.outputs, each) for each in member_seeds(seed, training.count))
+    """Return the networks, and each record's scores from the one that did not see it; a single network sees all.
+
+    Built-in networks take two `inputs`, the values and the changes; the user's own layers take one.
+    """
+    sequences = inputs[0]
+    members = (_build(training, sequences, targets.outputs, each) for each in member_seeds(seed, training.members))
     ensemble = Ensemble(members)
-    folds = _folds(targets, training.count, np.random.default_rng(seed))
-    x, lengths = sequences.padded()
+    folds = _folds(targets, training.members, np.random.default_rng(seed))
+    x, lengths = padded_inputs(inputs)
     ensemble.fit(
         x,
         targets.y,
@@ -81,18 +85,21 @@ def _epochs(model: rv.Model, sequences: Sequences, batch_size: int, rows: int) -
 
 
 def _build(training: Training, sequences: Sequences, outputs: int, seed: int) -> rv.Model:
-    record = rv.Input((None, sequences.channels))
-    if training.network == "conv":
-        features = _convolutional(record, training.width, sequences.usual_length)
-    elif isinstance(training.network, str):
-        features = _recurrent(record, training.network, training.width, sequences.usual_length)
+    inputs = [rv.Input((None, sequences.channels))]
+    if isinstance(training.network, str):
+        inputs.append(rv.Input((None, sequences.channels)))
+        views = rv.Concatenate()(inputs)
+        if training.network == "conv":
+            features = _convolutional(views, training.width, sequences.usual_length)
+        else:
+            features = _recurrent(views, training.network, training.width, sequences.usual_length)
     else:
-        if np.ptp(sequences.lengths) == 0 and not _takes(training.network, record):
-            record = rv.Input((sequences.usual_length, sequences.channels))
-        features = _through(training.network, record)
+        if np.ptp(sequences.lengths) == 0 and not _takes(training.network, inputs[0]):
+            inputs = [rv.Input((sequences.usual_length, sequences.channels))]
+        features = _through(training.network, inputs[0])
         if len(features.shape) > 1:
             features = rv.GlobalAveragePool1D()(features)
-    return rv.Model(record, rv.Dense(outputs)(features), seed=seed)
+    return rv.Model(inputs, rv.Dense(outputs)(features), seed=seed)
 
 
 def _through(layers: Sequence[rv.layers.Layer], x: rv.layers.Tensor) -> rv.layers.Tensor:

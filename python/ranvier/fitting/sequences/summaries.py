@@ -9,8 +9,6 @@ import numpy as np
 
 from ranvier.fitting.sequences.batches import Array, Sequences
 
-MOST_COUPLED_CHANNELS = 48
-
 
 def coupling(x: Array, usual_length: int) -> Array:
     """Return the means, and the matrix logarithm of the covariance of the channels' analytic signals.
@@ -31,7 +29,8 @@ def spectrum(x: Array, usual_length: int) -> Array:
     steps = x.shape[1]
     tapered = (x - x.mean(axis=1, keepdims=True)) * np.hanning(steps + 2)[1:-1, None]
     power = np.abs(np.fft.rfft(tapered, 2 * max(steps, 64), axis=1)) ** 2 / steps
-    return np.log(np.hstack([_means(power, np.linspace(0, 1, 33) ** warp) for warp in (1, 2.5)]).clip(0) + 1e-8)
+    bands = np.hstack([_means(power, np.linspace(0, 1, 33) ** warp) for warp in (1, 2.5)])
+    return np.asarray(np.log(bands.clip(0) + 1e-8))
 
 
 def outline(x: Array, usual_length: int) -> Array:
@@ -39,11 +38,25 @@ def outline(x: Array, usual_length: int) -> Array:
     return _means(x, np.linspace(0, 1, min(usual_length, 64) + 1))
 
 
-def envelope(x: Array, usual_length: int) -> Array:
-    """Return the log power of the signal and of its changes, in each quarter and each sixteenth of the record."""
-    signals = (x - x.mean(axis=1, keepdims=True), np.diff(x, axis=1, prepend=x[:, :1]))
-    powers = [_means(signal**2, np.linspace(0, 1, parts + 1)) for signal in signals for parts in (4, 16)]
-    return np.log(np.hstack(powers).clip(0) + 1e-4)
+def quantiles(x: Array, usual_length: int) -> Array:
+    """Return quantiles of the record, its first two differences and its spectrum, in intervals down to an eighth.
+
+    These are the features of QUANT (Dempster, Schmidt and Webb). Every other one is taken from its interval's mean.
+    """
+    signal = np.ascontiguousarray(x.transpose(0, 2, 1), np.float32)
+    slopes = np.diff(signal, prepend=signal[..., :1])
+    amplitudes = (np.abs(np.fft.rfft(signal.astype(np.float64))) / np.sqrt(x.shape[1])).astype(np.float32)
+    features = []
+    for view in (np.hstack([signal, slopes, np.diff(slopes, prepend=slopes[..., :1])]), amplitudes):
+        for parts in (1, 2, 4, 8):
+            shares = np.linspace(0, 1, 32 // parts)
+            for half in range(2 * parts - 1):  # the intervals overlap by half
+                start, end = (edge * view.shape[-1] // (2 * parts) for edge in (half, half + 2))
+                ordered = np.sort(view[..., start : max(end, start + 1)])
+                chosen = ordered[..., np.rint(shares * (ordered.shape[-1] - 1)).astype(int)]
+                chosen[..., 1::2] -= ordered.mean(axis=-1, keepdims=True)
+                features.append(chosen.reshape(len(x), -1))
+    return np.hstack(features)
 
 
 def _means(values: Array, edges: Array) -> Array:
@@ -55,7 +68,7 @@ def _means(values: Array, edges: Array) -> Array:
     return means.reshape(len(values), -1)
 
 
-SUMMARIES = {function.__name__: function for function in (coupling, spectrum, outline, envelope)}
+SUMMARIES = {function.__name__: function for function in (coupling, spectrum, outline, quantiles)}
 
 
 def summarize(name: str, sequences: Sequences, usual_length: int) -> Array:

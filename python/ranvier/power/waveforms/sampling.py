@@ -17,8 +17,8 @@ def seconds_of(name: str, record: Any) -> Array | None:
     """Return the time of each sample since the first, if the record's index holds times."""
     if not isinstance(record, pd.DataFrame) or len(record) < 2:
         return None
-    index = record.index
-    if isinstance(index, (pd.DatetimeIndex, pd.TimedeltaIndex)):
+    index: Any = record.index
+    if index.dtype.kind in "mM":
         seconds: Array = np.asarray((index - index[0]) / pd.Timedelta(seconds=1))
     elif index.dtype.kind == "f" or (index.name == "seconds" and index.dtype.kind in "iu"):
         seconds = index.to_numpy(np.float64) - float(index[0])
@@ -47,7 +47,7 @@ def without_gaps(name: str, values: Array, seconds: Array | None, channels: list
     if missing.all(axis=0).any():
         channel = int(missing.all(axis=0).argmax())
         raise ValueError(f"{name} has no values in channel {channels[channel] if channels else channel!r}")
-    steps = len(values) - int(missing.all(axis=1)[::-1].argmin())
+    steps = len(values) - int(missing[::-1].all(axis=1).argmin())
     times = np.arange(steps) if seconds is None else seconds[:steps]
     pairs = zip(values[:steps].T, ~missing[:steps].T, strict=True)
     return np.column_stack([np.interp(times, times[known], column[known]) for column, known in pairs])
