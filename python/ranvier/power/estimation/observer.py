@@ -7,6 +7,7 @@ starting value and does not drift.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,8 @@ from ranvier.power.estimation.features import STALE_STEPS, Summary
 
 NO_MEMORY = 1e-30
 MEMORIES = (NO_MEMORY, 4.0, 16.0, 64.0, 256.0, 1024.0, 4096.0)  # steps
-# A longer memory also gathers more of a sensor's offset, so it must do this much better to be chosen.
-CLEARLY_BETTER = 0.95
+# The longest memory this near the least error is chosen: new runs stray further than held-out ones do.
+NEARLY_AS_GOOD = 1.1
 TRIAL_CELLS = 2**21
 
 
@@ -75,10 +76,17 @@ class Observer:
         for steps in MEMORIES:
             filtered = cls(rates, np.full_like(memory, steps), usual_dispute)._run(summary, elapsed, held_out, trial)
             error = np.nanmean(abs(filtered - y[:trial]), axis=0)
-            better = error < CLEARLY_BETTER * least
-            memory[better], least[better] = steps, error[better]
+            least = np.minimum(least, error)
+            memory[error < NEARLY_AS_GOOD * least] = steps
         observer = cls(rates, memory, usual_dispute)
         return observer, observer._run(summary, elapsed, held_out, count)
+
+    @cached_property
+    def drives(self) -> Floats:
+        """Each input's share in each state's rate, `(inputs, targets)`."""
+        size = abs(np.add(*np.split(self.rates[:-1], 2))) + 1e-30
+        shares: Floats = size / size.sum(axis=0)
+        return shares
 
     def start(self) -> Belief:
         """Return the belief before a run's first row."""
@@ -90,13 +98,13 @@ class Observer:
         steps = elapsed[:, None]
         change = (summary.features[:, : 2 * inputs] @ self.rates[:-1] + self.rates[-1]) * np.minimum(steps, STALE_STEPS)
         # The past fades faster over missing rows, and while an input that drives the change is missing.
-        drives = abs(self.rates[:inputs] + self.rates[inputs:-1]) + 1e-30
-        doubt = (np.maximum(steps - 1, 0) / 8) ** 2 + (1 - summary.freshness) @ (drives / drives.sum(axis=0)) / 16
+        doubt = (np.maximum(steps - 1, 0) / 8) ** 2 + (1 - summary.freshness) @ self.drives / 16
         # A guess counts for little while an input is missing, and where the members disagree, as they do outside the
         # training data. The past then lasts longer: a Kalman filter's gain goes with the root of this quality.
+        # Guesses just after a start share the error of the unseen past, so they are soon outweighed.
         complete = np.maximum(summary.freshness.min(axis=1, keepdims=True), 1e-4)
         quality = complete * 2 / (1 + guess.dispute / self.usual_dispute)
-        decay, trust = np.exp(-steps * np.sqrt(quality) / self.memory - doubt), summary.age * quality
+        decay, trust = np.exp(-steps * np.sqrt(quality) / self.memory - doubt), summary.age**2 * quality
         weight = recurrence(decay, trust, belief.weight)
         total = recurrence(decay, (weight - trust) * change + trust * guess.value, belief.total)
         return total / weight, Belief(total[-1], weight[-1])

@@ -30,6 +30,7 @@ class Pipeline:
     input_scaler: Scaler
     target_scaler: Scaler
     plausible: Floats  # (2, inputs): beyond these a reading is a logger's error code or in another unit
+    trusted: Floats  # (2, inputs), scaled: inputs are clipped to these, which only bind for minor ones
     covariance: Floats  # (inputs, inputs), of the scaled inputs
     spans: Floats
     regression: Regression
@@ -37,7 +38,8 @@ class Pipeline:
 
     def implausible(self, values: Floats) -> NDArray[np.bool_]:
         """Return which readings count as missing although they are there."""
-        return (values < self.plausible[0]) | (values > self.plausible[1])
+        wild: NDArray[np.bool_] = (values < self.plausible[0]) | (values > self.plausible[1])
+        return wild
 
     def advance(self, values: Floats, elapsed: Floats, memory: Memory | None) -> tuple[Floats, Memory | None]:
         """Return the states `(rows, targets)` for the next rows of a run, whose start has no memory."""
@@ -47,7 +49,7 @@ class Pipeline:
         if memory is None:
             memory = Memory(Past.empty(len(self.spans), x.shape[1]), self.observer.start())
             elapsed = np.concatenate([[np.inf], elapsed[1:]])
-        summary, past = summarise(x, elapsed, self.spans, memory.past)
+        summary, past = summarise(np.clip(x, *self.trusted), elapsed, self.spans, memory.past)
         states, belief = self.observer.advance(
             summary, elapsed, Guess.of(self.regression, summary.features), memory.belief
         )
@@ -63,7 +65,7 @@ class Pipeline:
     def to_record(self) -> Record:
         """Return the pipeline as plain data."""
         parts = {name: getattr(self, name).to_record() for name in ("input_scaler", "target_scaler", "regression")}
-        arrays = {"plausible": self.plausible, "covariance": self.covariance, "spans": self.spans}
+        arrays = {name: getattr(self, name) for name in ("plausible", "trusted", "covariance", "spans")}
         if self.observer is not None:
             arrays |= asdict(self.observer)
         return nest({}, parts, arrays)
@@ -76,6 +78,7 @@ class Pipeline:
             Scaler.from_record(part(record, "input_scaler")),
             Scaler.from_record(part(record, "target_scaler")),
             arrays["plausible"],
+            arrays["trusted"],
             arrays["covariance"],
             arrays["spans"],
             Regression.from_record(part(record, "regression")),

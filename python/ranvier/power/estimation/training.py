@@ -12,14 +12,17 @@ from ranvier.fitting import Scaler
 from ranvier.power._regression import Effort, Folds, Regression, held_out_folds
 from ranvier.power._runs import Floats, chunks
 from ranvier.power.estimation.features import Past, Summary, filled_from_others, summarise
-from ranvier.power.estimation.observer import CLEARLY_BETTER, Guess, Observer
+from ranvier.power.estimation.observer import Guess, Observer
 from ranvier.power.estimation.pipeline import Pipeline
 
 SPANS = 2.0 * 4.0 ** np.arange(7)  # steps: 2, 8, ... 8,192
 USUAL_SPANS = 4
+# Shares of the held-out error. Longer means let a network tell the training runs apart, and slow a cold start.
+WORTH_HISTORY, WORTH_LENGTHENING = 0.9, 0.67
 UNITS, UPDATES, TRIAL_UPDATES = 64, 4000, 1000
 MOST_COLD_ROWS = 50_000
 MOST_HISTORY_INPUTS = 200
+MINOR = 0.05  # of a target's spread, and of its rate
 PLAUSIBLE_RANGES = 100  # how far beyond its training range an input may go, in widths of that range
 
 
@@ -53,7 +56,7 @@ def train(
     low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
     margin = np.where(input_scaler.spread > 0, PLAUSIBLE_RANGES * (high - low), 1e300)
     plausible = np.stack([low - margin, high + margin])
-    pipeline = Pipeline(input_scaler, target_scaler, plausible, data.covariance, *fit[:3])
+    pipeline = Pipeline(input_scaler, target_scaler, plausible, _trusted_ranges(data, fit), data.covariance, *fit[:3])
     return pipeline, fit.error * target_scaler.spread
 
 
@@ -87,7 +90,7 @@ class _Data:
         random, count = np.random.default_rng(self.seed), len(self.x)
         rows, elapsed, wanted = [np.arange(count)], [self.elapsed], min(3 * count, MOST_COLD_ROWS)
         while wanted > 0:
-            first = random.integers(count)
+            first = int(random.integers(count))
             length = int(np.exp(random.uniform(np.log(8), np.log(max(min(8 * longest_span, count / 8), 8)))))
             rows.append(np.arange(first, min(first + length, count)))
             elapsed.append(np.concatenate([[np.inf], self.elapsed[rows[-1][1:]]]))
@@ -106,10 +109,32 @@ def _choose_spans(data: _Data, history: bool | None) -> Floats:
     chosen, least = counts[0], np.inf
     for count in counts:
         error = data.fit(SPANS[:count], Effort(UNITS, TRIAL_UPDATES)).error.mean()
-        if error >= CLEARLY_BETTER**2 * least:
+        if error >= (WORTH_LENGTHENING if chosen else WORTH_HISTORY) * least:
             break
         chosen, least = count, error
     return SPANS[:chosen]
+
+
+def _trusted_ranges(data: _Data, fit: Fit) -> Floats:
+    """Hold the inputs that hardly matter within their training range, and leave the others free.
+
+    A temperature that barely varied shows too little of its effect for the networks to extend it.
+    """
+    inputs = data.x.shape[1]
+    ranges = np.repeat([[-1e300], [1e300]], inputs, axis=1)
+    if fit.observer is None or fit.regression.networks is None:
+        return ranges
+    features = _summarise_all(data.x[:MOST_COLD_ROWS], data.elapsed[:MOST_COLD_ROWS], fit.spans).features
+    sample = features[:: 1 + len(features) // 1000].astype(np.float64)
+    usual, owners = fit.regression.predict(sample), np.append(np.arange(sample.shape[1] - 1) % inputs, -1)
+    effects = fit.observer.drives.max(axis=1)
+    for column in range(inputs):
+        without = fit.regression.predict(np.where(owners == column, 0.0, sample))
+        effects[column] = max(effects[column], abs(without - usual).mean(axis=0).max())
+    order = np.argsort(effects)
+    minor = order[np.cumsum(effects[order]) < MINOR]
+    ranges[:, minor] = np.nanmin(data.x, axis=0)[minor], np.nanmax(data.x, axis=0)[minor]
+    return ranges
 
 
 def _rows_are_related(data: _Data) -> bool:
@@ -129,14 +154,15 @@ def _folds(y: Floats, elapsed: Floats, members: int) -> Folds:
     """Share out the rows that have targets; each other row goes with the last of those before it."""
     known = np.isfinite(y[:, 0])
     by_run = np.bincount(np.cumsum(np.isinf(elapsed))[known])
-    return held_out_folds(by_run[by_run > 0].tolist(), members)[np.maximum(np.cumsum(known) - 1, 0)]
+    return held_out_folds(by_run[by_run > 0].tolist(), members).take(np.cumsum(known) - 1, mode="clip")
 
 
 def _covariance(x: Floats) -> Floats:
     """From the most complete rows: zeros in place of missing values would weaken every correlation."""
     missing = np.isnan(x).sum(axis=1)
     rows = np.nan_to_num(x[missing <= np.quantile(missing, 0.25)], copy=False)
-    return rows.T @ rows / len(rows)
+    covariance: Floats = rows.T @ rows / len(rows)
+    return covariance
 
 
 def _summarise_all(x: Floats, elapsed: Floats, spans: Floats) -> Summary:

@@ -79,7 +79,7 @@ class Checks:
             series = np.ascontiguousarray((x, residuals, changes)[kind][:, sensor])
             if np.isnan(series).all():
                 continue
-            center = centers[kind, sensor] = np.nanmean(series)
+            center = centers[kind, sensor] = float(np.nanmean(series))
             means, full, _ = Trail.empty(window, 1).extend(series[:, None], steps)
             factor = caution(series)
             for span, deviations in enumerate(_deviations(series, means[:, 0], full[:, 0], center)):
@@ -164,7 +164,7 @@ def _context(x: Floats, means: Floats, full: Floats, familiar: Floats) -> Floats
     return np.where((both >= familiar[0]) & (both <= familiar[1]), both, np.nan).reshape(len(x), -1)
 
 
-def _deviations(series: Floats, means: Floats, full: Floats, center: Floats) -> tuple[Floats, Floats]:
+def _deviations(series: Floats, means: Floats, full: Floats, center: Floats | float) -> tuple[Floats, Floats]:
     """Of single rows, and of window means. A mean of fewer rows is noisier, and is shrunk to match."""
     return series - center, (means - center) * np.sqrt(full)
 

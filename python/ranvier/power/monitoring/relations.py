@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ranvier.fitting import member_seeds, nest, part
 from ranvier.power._regression import Effort, Regression, held_out_folds
 from ranvier.power._runs import Floats
+from ranvier.power.monitoring.limits import caution
 from ranvier.storage import Record
 
 MOST_CAUSES = 8
@@ -75,7 +76,9 @@ def _holds(readings: Floats, residuals: Floats) -> bool:
         )
 
     lags = [max(len(readings) // parts, 1) for parts in (97, 41, 19)]  # primes, so that no cycle hides in all three
-    return bool(np.mean(residuals**2) < MOST_UNEXPLAINED * readings.var()) and any(map(explains_changes, lags))
+    # The fewer swings it has been seen through, the more tightly it must fit.
+    allowed = MOST_UNEXPLAINED * readings.var() / caution(readings - residuals)
+    return bool(np.mean(residuals**2) < allowed) and any(map(explains_changes, lags))
 
 
 def _covariance_with_bends(context: Floats) -> Floats:
