@@ -155,7 +155,7 @@ def _embedded(model: Model) -> list[Any]:
 def _positions(output: Any, outputs: list[Any], flat: NDArray[np.float32]) -> NDArray[np.intp]:
     count, size = flat.shape
     if output is None:
-        return flat.argmax(1)
+        output = flat.argmax(1)
     if isinstance(output, tuple):
         shape = outputs[0].shape[1:]
         if len(outputs) > 1 or len(output) != len(shape):

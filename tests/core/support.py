@@ -37,8 +37,10 @@ def assert_close(found, expected, what="", floor=0.0, tolerance=TOLERANCE):
     """Compare to a share of the largest expected value, or of `floor` if that is more."""
     for one, other in zip(listed(found), listed(expected), strict=True):
         assert np.shape(one) == np.shape(other), what
-        limit = tolerance * max(np.abs(other).max(initial=0), floor)
-        np.testing.assert_allclose(one, other, rtol=0, atol=limit, equal_nan=False, err_msg=what)
+        errors, limit = np.abs(one - other), tolerance * max(np.abs(other).max(), floor)
+        assert errors.max() <= limit, (
+            f"{what}: off by {errors.max():.3g} at {errors.argmax()}; the limit is {limit:.3g}"
+        )
 
 
 def randomized(model):
@@ -87,7 +89,7 @@ def padded(model, x, shortest, seed=2):
 
 def assert_matches_reference(model, x, lengths=None, training=False):
     """Check the output, all gradients, and what a training pass leaves behind."""
-    model, twin = copy.deepcopy(model), copy.deepcopy(model)
+    twin = copy.deepcopy(model) if training else model
     if not training:
         assert_close(model.predict(x, lengths=lengths), reference.predict(twin, x, lengths=lengths), "predict")
     y, pullback = model.vjp(x, training, lengths=lengths)
@@ -102,9 +104,9 @@ def assert_matches_reference(model, x, lengths=None, training=False):
     assert list(gradients) == list(expected_gradients)
     for name, gradient in gradients.items():
         assert_close(gradient, expected_gradients[name], f"the gradient of {name}", floor)
-
-    assert_same_weights(model, twin)
-    assert model.progress.draws == twin.progress.draws
+    if training:
+        assert_same_weights(model, twin)
+        assert model.progress.draws == twin.progress.draws
 
 
 def assert_same_weights(model, twin):

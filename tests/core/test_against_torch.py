@@ -60,7 +60,7 @@ def assert_same_as_torch(engine, layer, function, shapes, lengths=None):
     assert_close(y, [each.detach().numpy() for each in expected])
 
     dy = random_like(y)
-    torch.autograd.backward(expected, [torch.tensor(each).double() for each in listed(dy)])
+    sum((output * torch.tensor(seed)).sum() for output, seed in zip(expected, listed(dy), strict=True)).backward()
     dx, gradients = pullback(dy)
     assert_close(dx, [np.zeros(each.shape) if each.grad is None else each.grad.numpy() for each in leaves])
     for name, weight in weights.items():

@@ -208,7 +208,9 @@ def test_patience_brings_back_the_best_epoch_with_its_statistics():
     twin, held, seen = copy.deepcopy(model), Y.copy(), []
     twin.fit(X, Y, epochs=3)
     held[:] = twin.predict(X)  # the third epoch's weights fit these exactly
-    history = model.fit(X, Y, epochs=5, validation=(X, held), patience=10, callback=lambda _: seen.append(model.weights))
+    history = model.fit(
+        X, Y, epochs=5, validation=(X, held), patience=10, callback=lambda _: seen.append(model.weights)
+    )
     assert (history.best_epoch, len(seen)) == (2, 5)
     assert_same_bits(model.weights, seen[2])
 

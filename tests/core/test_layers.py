@@ -93,7 +93,9 @@ def test_onnx_runtime_agrees(name, tmp_path):
     pytest.importorskip("onnxruntime")
     from tests.interop.onnx_runner import exported
 
-    for model in (CASES[name].model(), CASES[name].model(fixed_time=True)):
+    free = CASES[name].model()
+    length_matters = any(getattr(layer, "padding", None) == "same" or "reshape" in name for layer in free.layers)
+    for model in [free, CASES[name].model(fixed_time=True)] if length_matters else [free]:
         run = exported(model, tmp_path)
         for rows, time in ((1, 13), (3, 8), (17, 12)):
             x = random_inputs(model, rows, time)

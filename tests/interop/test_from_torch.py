@@ -138,6 +138,8 @@ CHANNELS_LAST = {
         1
     ),
     "normalised": lambda x: (x - x.mean(1, keepdim=True).detach()) / (x.std(1, keepdim=True) + 1e-5),
+    "attention pooling": lambda x: torch.bmm(x[..., 0].softmax(1).unsqueeze(1), x) + x.mT.bmm(x[..., 1:2]).mT,
+    "stretched and gated": lambda x: F.glu(x.repeat_interleave(2, dim=1), dim=1),
     "mean of all": lambda x: x.mean((1, 2)),
     "patches": lambda x: x.reshape(len(x), 2, 3, 3).movedim(1, -1).mean(2).flatten(1),
     "parts": lambda x: sum(x.unbind(1)) * x.split([1, 5], 1)[0][:, 0],
@@ -166,6 +168,13 @@ def test_several_inputs_and_outputs_with_an_embedding():
     past, hour = random_inputs(model, 4)
     expected = module(torch.tensor(past), torch.tensor(hour).long())
     assert_close(model.predict([past, hour]), [each.detach().numpy() for each in expected.values()])
+
+
+def test_a_reach_of_thousands_of_steps_with_any_length():
+    module = nn.Conv1d(3, 2, 2, dilation=4096)
+    model = rv.from_torch(module, (None, 3))
+    x = random_inputs(model, 2, time=4100)
+    assert_close(model.predict(x), run(module, x, channels_first=True).detach().numpy())
 
 
 def test_shared_and_frozen_layers_stay_so():

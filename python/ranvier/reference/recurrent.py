@@ -126,7 +126,7 @@ def recurrent(layer: Recurrent, context: Context, x: Array, *initial: Array) -> 
         dstates = list(dreturned or [zero] * state_count)
         if not layer.return_sequences:
             dstates[0], dy = dstates[0] + dy, np.broadcast_to(zero[:, None], (*x.shape[:2], zero.shape[1]))
-        dx, dstarts, gradients = np.zeros_like(x), [], {}
+        dx, dstarts, gradients = np.zeros_like(x), [], dict[str, Array]()
         for half, (suffix, order) in enumerate(directions):
             dh, *dfinal = (_blocks(gradient, count)[half] for gradient in (dy, *dstates))
             (dx_half, *dstart), parts = backwards[half](dh.swapaxes(0, 1)[::order], *dfinal)

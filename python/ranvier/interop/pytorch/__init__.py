@@ -69,6 +69,12 @@ def _like(module: torch.nn.Module) -> torch.Tensor:
     return next((each for each in module.parameters() if each.is_floating_point()), torch.zeros(0))
 
 
+def _stretch(module: torch.nn.Module) -> int:
+    """Return how many times longer than usual a trial must be, to outlast the reach of all convolutions."""
+    convolutions = (part for part in module.modules() if isinstance(part, torch.nn.Conv1d))
+    return 1 + 2 * sum((part.kernel_size[0] - 1) * part.dilation[0] for part in convolutions) // min(CHECK_LENGTHS)
+
+
 def _dims(shape: Shape, layout: str) -> tuple[int, ...]:
     return LAYOUTS[layout] if len(shape) == 2 else tuple(range(1 + len(shape)))
 
@@ -81,10 +87,11 @@ def _call(module: torch.nn.Module, x: Sequence[torch.Tensor]) -> list[torch.Tens
 def _try_layouts(module: torch.nn.Module, shapes: list[Shape], layouts: list[str], seed: int | None) -> Converted:
     """Try the layouts until the module's layers bear one out. If none does, report the attempt that came furthest."""
     failures: list[tuple[int, str, Exception | None]] = []
+    length = TRIAL_LENGTH * _stretch(module)
     for layout in layouts:
         inputs, pairs = [Input(shape) for shape in shapes], []
         for tensor in inputs:
-            dims, sizes = _dims(tensor.shape, layout), (TRIAL_ROWS, *(size or TRIAL_LENGTH for size in tensor.shape))
+            dims, sizes = _dims(tensor.shape, layout), (TRIAL_ROWS, *(size or length for size in tensor.shape))
             x = _like(module).new_zeros([sizes[axis] for axis in dims])
             pairs.append((x, Value(tensor, dims, tuple(x.shape), time=1 if len(tensor.shape) == 2 else None)))
         conversion = Conversion(module, inputs, guessing=len(layouts) > 1)
@@ -139,7 +146,7 @@ def _check(module: torch.nn.Module, converted: Converted) -> None:
 
     problem = "their outputs differ"
     for length in CHECK_LENGTHS:
-        sizes = [(CHECK_ROWS, *(size or length for size in shape)) for shape in model.input_shapes]
+        sizes = [(CHECK_ROWS, *(size or length * _stretch(module) for size in shape)) for shape in model.input_shapes]
         x = [random.integers(min(entries), size=size) if entries else random.standard_normal(size) for size in sizes]
         try:
             # A recurrent layer may magnify rounding. The module's answer to a nudge tells by how much.

@@ -13,7 +13,7 @@ import torch
 
 from ranvier import layers
 from ranvier.interop.pytorch.conversion import RULES, Conversion, converts
-from ranvier.interop.pytorch.shaping import as_value
+from ranvier.interop.pytorch.shaping import as_value, take
 from ranvier.interop.pytorch.values import Value, common_order, require
 from ranvier.layers.merging import Arithmetic
 
@@ -67,8 +67,8 @@ def affine(conversion: Conversion, x: Value, scale: Any = 1.0, shift: Any = 0.0)
 
 def combine(conversion: Conversion, kind: type[Arithmetic], a: Operand, b: Operand) -> Value:
     """Return a ∘ b, where one of them may be a constant."""
-    rank = conversion.result.ndim
-    a, b = (_with_rank(x, rank) if isinstance(x, Value) else x for x in (a, b))
+    sizes = np.broadcast_shapes(*(x.sizes if isinstance(x, Value) else np.shape(x) for x in (a, b)))
+    a, b = (_with_rank(x, len(sizes)) if isinstance(x, Value) else x for x in (a, b))
     if not (isinstance(a, Value) and isinstance(b, Value)):
         x, constant = (a, b) if isinstance(a, Value) else (b, a)
         assert isinstance(x, Value) and not isinstance(constant, Value)  # noqa: PT018
@@ -85,7 +85,7 @@ def combine(conversion: Conversion, kind: type[Arithmetic], a: Operand, b: Opera
     # Axes that an operand lacks at the front come from broadcasting.
     parts = [x.arranged(order[min(map(order.index, x.order), default=len(order)) :]) for x in (a, b)]
     full = max(parts, key=lambda x: (len(x.order), x.time is not None))
-    return replace(full, tensor=kind()([x.tensor for x in parts]), sizes=tuple(conversion.result.shape))
+    return replace(full, tensor=kind()([x.tensor for x in parts]), sizes=sizes)
 
 
 def _unrepeated(conversion: Conversion, x: Value, other: Value) -> Value:
@@ -119,6 +119,13 @@ for _kind, _names in (
     (layers.Divide, ["div", "divide", "truediv", "true_divide"]),
 ):
     RULES.update({prefix + name: partial(binary, _kind, prefix == "r") for name in _names for prefix in ("", "i", "r")})
+
+
+@converts("glu")
+def gated(conversion: Conversion, input: Value, dim: int = -1) -> Value:
+    dim, half = input.dim(dim), input.sizes[dim] // 2
+    signal, gate = take(conversion, input, dim, slice(half)), take(conversion, input, dim, slice(half, None))
+    return combine(conversion, layers.Multiply, signal, gate.through(layers.Sigmoid()))
 
 
 @converts("neg", "negative")
@@ -161,6 +168,16 @@ def mean(conversion: Conversion, input: Value, dim: Any = None, keepdim: bool = 
 @converts("sum")
 def total(conversion: Conversion, input: Value, dim: Any = None, keepdim: bool = False) -> Value:
     return affine(conversion, mean(conversion, input, dim, keepdim), scale=_count(input, dim))
+
+
+@converts("bmm")
+def weighted_sum(conversion: Conversion, input: Value, mat2: Value) -> Value:
+    """A product of each row's vector with its matrix, as in attention pooling."""
+    require(isinstance(input, Value) and isinstance(mat2, Value), "both factors must depend on the input")
+    require(1 in (input.sizes[1], mat2.sizes[2]), "one of its factors must be a vector for each row")
+    if input.sizes[1] > 1:
+        return weighted_sum(conversion, mat2.permuted([0, 2, 1]), input.permuted([0, 2, 1])).permuted([0, 2, 1])
+    return total(conversion, combine(conversion, layers.Multiply, input.permuted([0, 2, 1]), mat2), 1, keepdim=True)
 
 
 @converts("amax", "max")

@@ -24,7 +24,7 @@ KINDS: dict[str, Any] = {
 
 def _layer(conversion: Conversion, kind: str, directions: Sequence[Sequence[torch.Tensor]]) -> Layer:
     """Make one layer from each direction's input weights, feedback weights and, if it has them, two biases."""
-    units, weights = directions[0][1].shape[1], {}
+    units, weights = directions[0][1].shape[1], dict[str, torch.Tensor]()
     for suffix, (kernel, feedback, *biases) in zip(("", "_reverse"), directions, strict=False):
         weights |= {f"kernel{suffix}": kernel.T, f"recurrent_kernel{suffix}": feedback.T}
         if biases:

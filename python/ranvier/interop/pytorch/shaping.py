@@ -190,6 +190,13 @@ def stack(conversion: Conversion, tensors: Sequence[Value | torch.Tensor], dim: 
     )
 
 
+@converts("repeat_interleave")
+def repeat_steps(conversion: Conversion, input: Value, repeats: Any, dim: int | None = None) -> Value:
+    require(isinstance(repeats, int) and dim is not None and len(input.axes) == 3, "it must stretch a signal evenly")
+    along = input.dim(dim or 0)
+    return input.arranged(sorted(input.row_dims, key=lambda other: other != along)).through(layers.UpSample1D(repeats))
+
+
 @converts("repeat", "expand", "expand_as", "tile", "broadcast_to")
 def repeat(conversion: Conversion, input: Value, *options: Any, **more: Any) -> Value:
     sizes = tuple(conversion.result.shape)
