@@ -72,6 +72,7 @@ def written_table(seed):
     for name in chance.sample(names, pick([1, 2, 2, 5] if dated else [2, 5])):
         scale, digits, group = pick([1, 100, 30_000]), pick([0, 1, 2, 4]), pick(["", ","])
         values = [round(chance.uniform(-0.2, 1) * scale, digits) for _ in range(count)]
+        values = [value + 1 if value in (-999, -999.9, -999.99) else value for value in values]  # marks of a gap
         truth[name] = [np.nan if dated and maybe(0.05) else value for value in values]
         columns[name] = [missing if np.isnan(v) else f"{v:{group}.{digits}f}".translate(marks) for v in truth[name]]
     if maybe():

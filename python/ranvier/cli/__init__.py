@@ -21,12 +21,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments in ([], ["fleet"]):
+        arguments.append("--help")
     try:
         from ranvier.cli.app import app
 
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: complain("warning", str(message))
-            return app(arguments or ["--help"], prog_name="ranvier", standalone_mode=False) or 0
+            return (
+                app(["info"] if arguments == ["--version"] else arguments, prog_name="ranvier", standalone_mode=False)
+                or 0
+            )
     except KeyboardInterrupt:
         return INTERRUPTED
     except OSError as error:

@@ -50,9 +50,8 @@ def simulated_load(random: np.random.Generator) -> pd.DataFrame:
     season, sun = np.cos(2 * np.pi * (day - 200) / 365), np.cos(2 * np.pi * (hour - 15) / 24)
     temperature = 13 + 11 * season + 4 * sun + 3.5 * drift(96)
     indoors = temperature.ewm(span=8).mean()  # buildings follow the weather with a lag
-    day_off = (times.day_of_week >= 5) | pd.Index(times.date).isin(
-        list(holidays.country_holidays("US", years=set(times.year)))
-    )
+    holiday = holidays.country_holidays("US")
+    day_off = [date.weekday() >= 5 or date in holiday for date in times.date]
     activity = np.where(day_off, 45 * peak(12, 4), 55 * peak(8, 2) + 85 * peak(13, 4.5)) + 80 * peak(19, 2.8)
     load = 300 + activity + 5 * (14 - indoors).clip(0) + 3.5 * (indoors - 19).clip(0) ** 1.5
     load *= 1 + 0.012 * drift(48) + 0.006 * random.normal(size=len(times))

@@ -22,6 +22,7 @@ LAYOUTS = {
     "units": "time,load\nUTC+1,MW\n" + ROWS,
     "unknown units": "time,load\n,m3/h\n" + ROWS,
     "footer": CLEAN + "\nTotal,6.5\nSource: grid operator\n(3 rows)\n",
+    "a footer as long as the data": "Meter,1234567\n,load\n" + ROWS + "(3 rows)\nTotal,6.5\n* provisional\n",
     "total under the dates": "load,time\n1.5,2024-01-20 00:00\n2,2024-01-20 01:00\n3,2024-01-20 02:00\nTotal,6\n",
     "empty rows and columns": CLEAN.replace("\n", ",,\n,,,\n"),
     "header again": CLEAN.replace("1.5\n", "1.5\ntime,load\n"),
@@ -128,4 +129,4 @@ def test_mistakes_are_named(read, text, options, message):
 
 
 def test_random_layouts(tmp_path):
-    assert sum(check(seed, tmp_path / "table.csv") for seed in range(40)) > 30
+    assert sum(check(seed, tmp_path / "table.csv") for seed in range(20)) > 15

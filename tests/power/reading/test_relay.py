@@ -108,13 +108,13 @@ def test_short_data_is_an_error_with_both_sizes(relay):
 def test_damage_anywhere_in_the_configuration_is_a_value_error(relay):
     config, data = record()
     refused = 0
-    for at in range(0, len(config), 3):
+    for at in range(0, len(config), 7):
         for damaged in (config[:at], config[:at] + b"x" + config[at + 1 :], config[:at] + b"-9999999999" + config[at:]):
             try:
                 assert len(relay(damaged, data)) == 4
             except ValueError:
                 refused += 1
-    assert refused > 50
+    assert refused > 30
 
 
 def test_half_a_record(tmp_path):

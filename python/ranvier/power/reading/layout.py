@@ -144,8 +144,9 @@ def _drop_footer(grid: Grid, layout: Layout) -> None:
 
 def _column_kinds(head: list[list[Kind]]) -> list[Kind]:
     """Return each column's commonest kind, over the later rows that hold values if any do: a footer holds few."""
-    rows = head[len(head) // 2 :]
-    rows = [row for row in rows if "date" in row] or [row for row in rows if "number" in row] or rows
+    rows = [row for row in head if "date" in row or "number" in row] or head
+    rows = rows[len(rows) // 2 :]
+    rows = [row for row in rows if "date" in row] or rows
     width = max(multimode(map(len, rows)), key=Counter(map(len, head)).__getitem__)
     counts = [Counter(row[column] for row in rows if column < len(row)) for column in range(width)]
     order: tuple[Kind, ...] = ("date", "number", "text")
