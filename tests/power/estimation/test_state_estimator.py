@@ -55,9 +55,21 @@ def test_history_beats_what_one_row_can_tell(battery):
     assert "running means" in battery.summary()
 
 
-@pytest.mark.parametrize("first", [300, 600, 900])
-def test_a_run_can_be_joined_anywhere(battery, first):
-    assert battery.evaluate(discharge(10).iloc[first:]).loc["soc", "MAE"] < 0.8
+def test_a_run_joined_anywhere_has_under_half_the_error_of_single_rows(battery):
+    single = StateEstimator("soc", history=False, epochs=25, members=3, seed=0).fit([discharge(n) for n in range(6)])
+    for first in (300, 600, 900):
+        runs = [discharge(seed).iloc[first:] for seed in range(10, 16)]
+        assert battery.evaluate(runs)["MAE"].item() < single.evaluate(runs)["MAE"].item() / 2
+
+
+def test_only_an_input_that_hardly_mattered_is_held_within_its_range():
+    def with_room(run):
+        return run.assign(T=np.random.default_rng(len(run)).uniform(24, 26, len(run)))
+
+    runs = [with_room(discharge(seed, 600 + 5 * seed)) for seed in range(3)]
+    estimator, run = StateEstimator("soc", epochs=15, members=3, seed=0).fit(runs), runs[0]
+    assert estimator.predict(run.assign(T=30)).equals(estimator.predict(run.assign(T=45)))
+    assert not estimator.predict(run.assign(I=-10)).equals(estimator.predict(run.assign(I=-15)))
 
 
 def test_an_offset_in_the_current_does_not_build_up(battery):

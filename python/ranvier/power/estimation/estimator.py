@@ -36,7 +36,7 @@ class StateEstimator(Saveable):
     | `target` | the column to estimate, or a list of them |
     | `inputs` | the measured columns; by default every other numeric one, except a count of time or rows |
     | `history` | whether earlier rows count; `"auto"` uses them if that lowers the error on held-out rows |
-    | `epochs` | passes over the data for each network; by default enough for about 4,000 updates |
+    | `epochs` | passes over the data for each network; by default enough for about 10,000 updates |
     | `members` | the networks that are averaged, 5 by default; each leaves out another part of the data |
     | `seed` | makes the fit repeatable |
     | `verbose` | show a progress bar in a terminal or notebook |

@@ -19,7 +19,7 @@ SPANS = 2.0 * 4.0 ** np.arange(7)  # steps: 2, 8, ... 8,192
 USUAL_SPANS = 4
 # Shares of the held-out error. Longer means let a network tell the training runs apart, and slow a cold start.
 WORTH_HISTORY, WORTH_LENGTHENING = 0.9, 0.67
-UNITS, UPDATES, TRIAL_UPDATES = 64, 4000, 1000
+UNITS, UPDATES, TRIAL_UPDATES = 64, 10_000, 1000
 MOST_COLD_ROWS = 50_000
 MOST_HISTORY_INPUTS = 200
 MINOR = 0.05  # of a target's spread, and of its rate
