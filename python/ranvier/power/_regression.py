@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 import ranvier as rv
 from ranvier.fitting import Ensemble, member_seeds, nest, part
-from ranvier.power._runs import Floats, chunks
+from ranvier.power._runs import Floats, chunks, stored_arrays
 from ranvier.storage import Record
 
 Folds = NDArray[np.intp]
@@ -125,7 +125,16 @@ class Regression:
         """Rebuild a regression from what `to_record` gave."""
         has_networks = "networks" in record.description["parts"]
         networks = Ensemble.from_record(part(record, "networks")) if has_networks else None
-        return cls(**{name: record.arrays[name] for name in _ARRAYS}, networks=networks)
+        members, features, targets = record.arrays["weights"].shape
+        arrays = stored_arrays(
+            record,
+            center=(features,),
+            weights=(members, features, targets),
+            offset=(members, 1, targets),
+            whitening=(features, min(features, record.arrays["whitening"].shape[-1])),
+            gain=(targets,),
+        )
+        return cls(**arrays, networks=networks)
 
 
 _ARRAYS = ("center", "weights", "offset", "whitening", "gain")

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ranvier._checks import number
 from ranvier.power._columns import listed, require_columns
+from ranvier.storage import Record
 
 Floats = NDArray[np.float64]
 Name = str | int
@@ -145,6 +146,14 @@ def stored_step(description: Mapping[str, Any]) -> float | None:
     """Return the step that a saved file states."""
     step = description["step_seconds"]
     return None if step is None else number("the step", step, above=0)
+
+
+def stored_arrays(record: Record, **shapes: tuple[int, ...]) -> dict[str, Floats]:
+    """Return the named arrays of a saved file, refusing any that is not finite or has another shape."""
+    for name, shape in shapes.items():
+        if record.arrays[name].shape != shape or not np.isfinite(record.arrays[name]).all():
+            raise ValueError(f"its array {name!r} is not finite numbers of shape {shape}")
+    return {name: record.arrays[name] for name in shapes}
 
 
 def elapsed_steps(table: pd.DataFrame, step: float | None, where: str = "the table") -> Floats:

@@ -62,14 +62,16 @@ def test_a_run_joined_anywhere_has_under_half_the_error_of_single_rows(battery):
         assert battery.evaluate(runs)["MAE"].item() < single.evaluate(runs)["MAE"].item() / 2
 
 
-def test_only_an_input_that_hardly_mattered_is_held_within_its_range():
-    def with_room(run):
-        return run.assign(T=np.random.default_rng(len(run)).uniform(24, 26, len(run)))
+@pytest.mark.parametrize(("volts_per_degree", "used"), [(0.0, False), (0.01, True)])
+def test_a_slow_input_is_used_only_if_it_matters(volts_per_degree, used):
+    def in_a_room(seed):
+        run, room = discharge(seed), 25 + 5 * np.sin(np.arange(1200) / 100 + 2 * seed)
+        return run.assign(T=room, V=run["V"] + volts_per_degree * (room - 25))
 
-    runs = [with_room(discharge(seed, 600 + 5 * seed)) for seed in range(3)]
-    estimator, run = StateEstimator("soc", epochs=15, members=3, seed=0).fit(runs), runs[0]
-    assert estimator.predict(run.assign(T=30)).equals(estimator.predict(run.assign(T=45)))
-    assert not estimator.predict(run.assign(I=-10)).equals(estimator.predict(run.assign(I=-15)))
+    runs = [in_a_room(seed) for seed in range(6)]
+    estimator = StateEstimator("soc", history=True, epochs=3, members=2, seed=0).fit(runs)
+    assert estimator.predict(runs[0].assign(T=45)).equals(estimator.predict(runs[0])) != used
+    assert estimator.summary().count("'T'") == (1 if used else 2)
 
 
 def test_an_offset_in_the_current_does_not_build_up(battery):

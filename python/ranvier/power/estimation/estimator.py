@@ -180,6 +180,8 @@ class StateEstimator(Saveable):
             memory = pipeline.observer.memory.max()
             carried = f"; states carried forward for up to {memory:,.0f}" if memory >= 1 else ""
             lines.append(f"History: running means over up to {pipeline.spans[-1]:,.0f} {unit}{carried}")
+        if unused := [name for name, gain in zip(self.inputs_, pipeline.input_scaler.gain, strict=True) if not gain]:
+            lines.append(f"Not used, being constant or of little effect in training: {listed(unused)}")
         over = f", the mean over {len(self.targets_)} targets" if len(self.targets_) > 1 else ""
         return "\n".join([*lines, f"Held-out MAE: {self.held_out_error_.mean():.3g}{over}"])
 

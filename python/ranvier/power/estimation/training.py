@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +19,13 @@ SPANS = 2.0 * 4.0 ** np.arange(7)  # steps: 2, 8, ... 8,192
 USUAL_SPANS = 4
 # Shares of the held-out error. Longer means let a network tell the training runs apart, and slow a cold start.
 WORTH_HISTORY, WORTH_LENGTHENING = 0.9, 0.67
-UNITS, UPDATES, TRIAL_UPDATES = 64, 10_000, 1000
+UNITS, UPDATES = 64, 10_000
+TRIAL = Effort(UNITS, updates=1500)
 MOST_COLD_ROWS = 50_000
 MOST_HISTORY_INPUTS = 200
-MINOR = 0.05  # of a target's spread, and of its rate
+MINOR = 0.1  # of a target's spread, and of its rate
+SLOW = 0.05  # of an input's spread, per row
+CLEARLY_WORSE = 1.33
 PLAUSIBLE_RANGES = 100  # how far beyond its training range an input may go, in widths of that range
 
 
@@ -51,12 +54,15 @@ def train(
     x, y = (values - input_scaler.center) * input_scaler.gain, (targets - target_scaler.center) * target_scaler.gain
     y[np.isnan(y).any(axis=1)] = np.nan
     data = _Data(x, y, elapsed, _folds(y, elapsed, members), _covariance(x), seed)
-    fit = data.fit(_choose_spans(data, history), Effort(UNITS, UPDATES, epochs), verbose)
+    trial = _best_trial(data, history)
+    useful = np.ones(x.shape[1], bool) if trial is None else _useful_inputs(data, trial)
+    fit = data.only(useful).fit(trial.spans if trial else SPANS[:0], Effort(UNITS, UPDATES, epochs), verbose)
+    input_scaler = Scaler(input_scaler.center, np.where(useful, input_scaler.spread, 0.0))
 
     low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
     margin = np.where(input_scaler.spread > 0, PLAUSIBLE_RANGES * (high - low), 1e300)
     plausible = np.stack([low - margin, high + margin])
-    pipeline = Pipeline(input_scaler, target_scaler, plausible, _trusted_ranges(data, fit), data.covariance, *fit[:3])
+    pipeline = Pipeline(input_scaler, target_scaler, plausible, data.covariance, *fit[:3])
     return pipeline, fit.error * target_scaler.spread
 
 
@@ -70,6 +76,9 @@ class _Data:
     folds: Folds
     covariance: Floats
     seed: int | None
+
+    def only(self, useful: NDArray[np.bool_]) -> _Data:
+        return self if useful.all() else replace(self, x=np.where(useful, self.x, 0.0))
 
     def fit(self, spans: Floats, effort: Effort, verbose: bool = False) -> Fit:
         observer = None
@@ -98,43 +107,44 @@ class _Data:
         return np.concatenate(rows), np.concatenate(elapsed)
 
 
-def _choose_spans(data: _Data, history: bool | None) -> Floats:
-    """Lengthen the history while short trial fits clearly gain by it."""
+def _best_trial(data: _Data, history: bool | None) -> Fit | None:
+    """Lengthen the history while short fits clearly gain by it. None if the rows are best taken alone."""
     if history is False or (history is None and not _rows_are_related(data)):
-        return SPANS[:0]
+        return None
     longest = max(int(np.count_nonzero(_run_lengths(data.elapsed).max() / 4 >= SPANS)), 1)
     counts = [0] * (history is None) + list(range(min(USUAL_SPANS, longest), longest + 1))
-    if len(counts) == 1:
-        return SPANS[: counts[0]]
-    chosen, least = counts[0], np.inf
-    for count in counts:
-        error = data.fit(SPANS[:count], Effort(UNITS, TRIAL_UPDATES)).error.mean()
-        if error >= (WORTH_LENGTHENING if chosen else WORTH_HISTORY) * least:
+    best = data.fit(SPANS[: counts[0]], TRIAL)
+    for count in counts[1:]:
+        trial = data.fit(SPANS[:count], TRIAL)
+        if trial.error.mean() >= (WORTH_LENGTHENING if best.observer else WORTH_HISTORY) * best.error.mean():
             break
-        chosen, least = count, error
-    return SPANS[:chosen]
+        best = trial
+    return best if best.observer else None
 
 
-def _trusted_ranges(data: _Data, fit: Fit) -> Floats:
-    """Hold the inputs that hardly matter within their training range, and leave the others free.
+def _useful_inputs(data: _Data, trial: Fit) -> NDArray[np.bool_]:
+    """Leave out slow inputs of little effect, unless the held-out error is clearly worse without them.
 
-    A temperature that barely varied shows too little of its effect for the networks to extend it.
+    A temperature that barely varied says little of the state, but it tells the networks which run they are in and how
+    far along. They lean on that, and it fails on the first run of another kind.
     """
     inputs = data.x.shape[1]
-    ranges = np.repeat([[-1e300], [1e300]], inputs, axis=1)
-    if fit.observer is None or fit.regression.networks is None:
-        return ranges
-    features = _summarise_all(data.x[:MOST_COLD_ROWS], data.elapsed[:MOST_COLD_ROWS], fit.spans).features
+    useful = np.ones(inputs, bool)
+    if trial.observer is None or trial.regression.networks is None:
+        return useful
+    features = _summarise_all(data.x[:MOST_COLD_ROWS], data.elapsed[:MOST_COLD_ROWS], trial.spans).features
     sample = features[:: 1 + len(features) // 1000].astype(np.float64)
-    usual, owners = fit.regression.predict(sample), np.append(np.arange(sample.shape[1] - 1) % inputs, -1)
-    effects = fit.observer.drives.max(axis=1)
-    for column in range(inputs):
-        without = fit.regression.predict(np.where(owners == column, 0.0, sample))
+    usual, owners = trial.regression.predict(sample), np.append(np.arange(sample.shape[1] - 1) % inputs, -1)
+    is_slow = abs(sample[:, :inputs] - sample[:, inputs : 2 * inputs]).mean(axis=0) < SLOW
+    effects = np.where(is_slow, trial.observer.drives.max(axis=1), np.inf)
+    for column in np.flatnonzero(is_slow):
+        without = trial.regression.predict(np.where(owners == column, 0.0, sample))
         effects[column] = max(effects[column], abs(without - usual).mean(axis=0).max())
     order = np.argsort(effects)
-    minor = order[np.cumsum(effects[order]) < MINOR]
-    ranges[:, minor] = np.nanmin(data.x, axis=0)[minor], np.nanmax(data.x, axis=0)[minor]
-    return ranges
+    useful[order[np.cumsum(effects[order]) < MINOR]] = False
+    if useful.all() or (data.only(useful).fit(trial.spans, TRIAL).error <= CLEARLY_WORSE * trial.error + 1e-9).all():
+        return useful
+    return np.ones(inputs, bool)
 
 
 def _rows_are_related(data: _Data) -> bool:
@@ -154,7 +164,8 @@ def _folds(y: Floats, elapsed: Floats, members: int) -> Folds:
     """Share out the rows that have targets; each other row goes with the last of those before it."""
     known = np.isfinite(y[:, 0])
     by_run = np.bincount(np.cumsum(np.isinf(elapsed))[known])
-    return held_out_folds(by_run[by_run > 0].tolist(), members).take(np.cumsum(known) - 1, mode="clip")
+    folds: Folds = held_out_folds(by_run[by_run > 0].tolist(), members).take(np.cumsum(known) - 1, mode="clip")
+    return folds
 
 
 def _covariance(x: Floats) -> Floats:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ranvier.fitting import Scaler, nest, part
 from ranvier.power._recurrence import recurrence
-from ranvier.power._runs import Floats, chunks
+from ranvier.power._runs import Floats, chunks, stored_arrays
 from ranvier.power.monitoring.limits import NEVER, caution, limits
 from ranvier.power.monitoring.relations import Relation, find_relations
 from ranvier.power.monitoring.trailing import Trail
@@ -139,10 +139,13 @@ class Checks:
     def from_record(cls, record: Record) -> Checks:
         """Rebuild the checks from what `to_record` gave."""
         relations = [Relation.from_record(part(record, f"relation{n}")) for n in range(record.description["relations"])]
-        arrays = {name: record.arrays[name] for name in _ARRAYS}
-        if not all(np.isfinite(array).all() for array in arrays.values()) or not (arrays["bounds"] > 0).all():
-            raise ValueError("its limits are not finite and positive")
         scaler = Scaler.from_record(part(record, "scaler"))
+        sensors = len(scaler.center)
+        arrays = stored_arrays(
+            record, familiar=(2, sensors), centers=(3 * sensors,), bounds=(2, 2, 3 * sensors), longest_hold=(sensors,)
+        )
+        if min(scaler.spread.min(), arrays["bounds"].min(), arrays["longest_hold"].min()) <= 0:
+            raise ValueError("its limits are not positive")
         return cls(record.description["window"], scaler, relations=relations, **arrays)
 
 
