@@ -42,7 +42,7 @@ def explanation_figure(signals: pd.DataFrame, evidence: pd.Series, units: list[s
     for panel, name, unit in zip(panels, shown, units, strict=False):
         panel.plot(times, signals[name].to_numpy(), linewidth=1)
         extent = (times[0], max(times[-1], times[0] + 1e-9), *panel.get_ylim())
-        panel.imshow(shade, cmap="Oranges", vmin=0, vmax=1, alpha=0.5 * shade, aspect="auto", extent=extent)
+        panel.imshow(shade, cmap="Oranges", vmin=0, vmax=1.6, alpha=0.5 * shade, aspect="auto", extent=extent)
         panel.set_ylabel(plain(f"{name} ({unit})" if unit else name))
     panels[-1].fill_between(times, values, color="tab:orange", alpha=0.7, linewidth=0)
     panels[-1].set(ylabel="evidence", xlabel=signals.index.name)
