@@ -27,7 +27,8 @@ std::optional<ArrayView> view_of(const py::array& array, bool has_rows) {
   const Index skipped = has_rows ? 1 : 0;
   if (!type || !aligned(array) || array.ndim() < skipped) return {};
   const auto rank = static_cast<std::size_t>(array.ndim() - skipped);
-  return ArrayView(array.data(), *type, has_rows ? array.strides()[0] : 0, {array.shape() + skipped, rank}, {array.strides() + skipped, rank});
+  return ArrayView(array.data(), *type, has_rows ? array.strides()[0] : 0, {array.shape() + skipped, rank},
+                   {array.strides() + skipped, rank});
 }
 
 const float* floats_of(const Floats& array, Index size) {
@@ -36,23 +37,26 @@ const float* floats_of(const Floats& array, Index size) {
 }
 
 Floats new_array(Index rows, const Shape& shape) {
-  require_memory(static_cast<double>(std::max<Index>(rows, 1)) * static_cast<double>(count_of(shape)) * sizeof(float), "the result");
+  require_memory(static_cast<double>(std::max<Index>(rows, 1)) * static_cast<double>(count_of(shape)) * sizeof(float),
+                 "the result");
   // NumPy's own constructor, since pybind11's would allocate twice for the shape and strides.
   Py_intptr_t sizes[kMaxAxes + 1] = {rows};
   const int lead = rows == kNone ? 0 : 1;
   std::copy(shape.begin(), shape.end(), sizes + lead);
   const auto& numpy = py::detail::npy_api::get();
-  PyObject* array = numpy.PyArray_NewFromDescr_(numpy.PyArray_Type_, py::dtype::of<float>().release().ptr(),
-                                                lead + static_cast<int>(shape.size()), sizes, nullptr, nullptr, 0, nullptr);
+  PyObject* array =
+      numpy.PyArray_NewFromDescr_(numpy.PyArray_Type_, py::dtype::of<float>().release().ptr(),
+                                  lead + static_cast<int>(shape.size()), sizes, nullptr, nullptr, 0, nullptr);
   if (array == nullptr) throw py::error_already_set();
   return py::reinterpret_steal<Floats>(array);
 }
 
 HeldSource::HeldSource(std::vector<py::array> x, std::vector<std::optional<Integers>> lengths, std::vector<py::array> y,
-                       std::vector<std::optional<py::array>> weights, std::optional<Integers> listed, Index first, Index count,
-                       std::string label)
+                       std::vector<std::optional<py::array>> weights, std::optional<Integers> listed, Index first,
+                       Index count, std::string label)
     : label_(std::move(label)) {
-  require(!x.empty() && x[0].ndim() > 0 && lengths.size() == x.size() && weights.size() == y.size(), "the arrays do not pair up");
+  require(!x.empty() && x[0].ndim() > 0 && lengths.size() == x.size() && weights.size() == y.size(),
+          "the arrays do not pair up");
   data.array_rows = x[0].shape(0);
   const auto integers = [&](const Integers& array, Index size) {
     require(array.size() == size && aligned(array), "lengths or rows has the wrong size");
@@ -72,7 +76,8 @@ HeldSource::HeldSource(std::vector<py::array> x, std::vector<std::optional<Integ
     require(!given || weights_[i].row_size() == y_[i].row_size(), "the weights must have y's shape");
   }
   require(first >= 0 && count >= 0 && (listed || count <= data.array_rows - first), "the rows are out of range");
-  data = {x_, y_, weights_, lengths_, data.array_rows, listed ? integers(*listed, count) : nullptr, first, count, label_};
+  data = {x_,    y_,    weights_, lengths_, data.array_rows, listed ? integers(*listed, count) : nullptr,
+          first, count, label_};
 }
 
 ArrayView HeldSource::hold(const py::array& array) {

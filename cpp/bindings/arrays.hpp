@@ -29,14 +29,17 @@ struct Results {
   std::vector<Floats> arrays;
   std::vector<float*> pointers;
 
-  void add(Index rows, const Shape& shape) { pointers.push_back(arrays.emplace_back(new_array(rows, shape)).mutable_data()); }
+  void add(Index rows, const Shape& shape) {
+    pointers.push_back(arrays.emplace_back(new_array(rows, shape)).mutable_data());
+  }
 };
 
 // A Source that keeps its arrays alive, and has checked that they agree.
 class HeldSource : public Source {
  public:
   HeldSource(std::vector<py::array> x, std::vector<std::optional<Integers>> lengths, std::vector<py::array> y,
-             std::vector<std::optional<py::array>> weights, std::optional<Integers> listed, Index first, Index count, std::string label);
+             std::vector<std::optional<py::array>> weights, std::optional<Integers> listed, Index first, Index count,
+             std::string label);
   HeldSource(const HeldSource&) = delete;
   HeldSource& operator=(const HeldSource&) = delete;
 

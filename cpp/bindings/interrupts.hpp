@@ -24,7 +24,8 @@ class Interrupts final : public Supervisor {
   pybind11::handle callback_;
 };
 
-// Runs body(supervisor) without the GIL. Every lock of the core is taken inside such a call, so none can deadlock with it.
+// Runs body(supervisor) without the GIL. Every lock of the core is taken inside such a call, so none can deadlock with
+// it.
 template <class Body>
 auto released(const Body& body, pybind11::handle callback = Py_None) {
   Interrupts interrupts(callback);

@@ -34,7 +34,8 @@ struct BoundTrainer : Trainer {
   template <class Body>
   auto exclusively(const Body& body, py::handle callback = Py_None) {
     if (busy.exchange(true)) throw std::runtime_error("this trainer is in use");
-    const std::unique_ptr<std::atomic<bool>, void (*)(std::atomic<bool>*)> reset(&busy, [](std::atomic<bool>* flag) { *flag = false; });
+    const std::unique_ptr<std::atomic<bool>, void (*)(std::atomic<bool>*)> reset(
+        &busy, [](std::atomic<bool>* flag) { *flag = false; });
     return released(body, callback);
   }
 };
@@ -49,13 +50,14 @@ std::vector<Objective> objectives_of(const std::vector<ObjectiveTuple>& tuples) 
 py::tuple describe(const std::string& kind, const Settings::Values& settings, const Shapes& inputs) {
   const OpPointer op = make_op(kind, Settings(settings), inputs);
   py::list weights;
-  for (const WeightSpec& spec : op->weights) weights.append(py::make_tuple(spec.name, spec.shape, kRoles[static_cast<int>(spec.role)]));
+  for (const WeightSpec& spec : op->weights)
+    weights.append(py::make_tuple(spec.name, spec.shape, kRoles[static_cast<int>(spec.role)]));
   return py::make_tuple(op->outputs, weights);
 }
 
 std::unique_ptr<BoundNetwork> make_network(const Shapes& inputs, const std::vector<NodeTuple>& node_tuples,
-                                           const std::vector<WeightTuple>& weight_tuples, const std::vector<Index>& outputs,
-                                           std::uint64_t seed) {
+                                           const std::vector<WeightTuple>& weight_tuples,
+                                           const std::vector<Index>& outputs, std::uint64_t seed) {
   std::vector<Node> nodes;
   nodes.reserve(node_tuples.size());
   for (const auto& [name, kind, settings, sources, output_count, weights] : node_tuples) {
@@ -72,7 +74,8 @@ std::unique_ptr<BoundNetwork> make_network(const Shapes& inputs, const std::vect
 
 std::map<Index, const float*> pointers_to(const Network& network, const std::map<Index, Floats>& arrays) {
   std::map<Index, const float*> pointers;
-  for (const auto& [weight, array] : arrays) pointers[weight] = floats_of(array, count_of(network.weights[weight].shape));
+  for (const auto& [weight, array] : arrays)
+    pointers[weight] = floats_of(array, count_of(network.weights[weight].shape));
   return pointers;
 }
 
@@ -102,7 +105,9 @@ std::optional<py::array> plain_array(py::handle x) {
 py::object predict_plain(BoundNetwork& network, py::handle x) {
   const std::optional<py::array> array = plain_array(x);
   const Shape& declared = network.inputs()[0];
-  if (!array || network.inputs().size() != 1 || network.outputs().size() != 1 || array->ndim() != std::ssize(declared) + 1) return py::none();
+  if (!array || network.inputs().size() != 1 || network.outputs().size() != 1 ||
+      array->ndim() != std::ssize(declared) + 1)
+    return py::none();
   const std::span<const Index> shape(array->shape() + 1, declared.size());
   const auto allowed = [](Index size, Index wanted) { return size == wanted || (wanted == -1 && size > 0); };
   const std::optional<ArrayView> view = view_of(*array);
@@ -112,11 +117,11 @@ py::object predict_plain(BoundNetwork& network, py::handle x) {
   }
   const PlanPointer plan = network.plain_plan;
   const Index rows = array->shape()[0];
-  Floats y = new_array(rows, plan->values[network.outputs()[0]].shape);
-  float* const outputs[] = {y.mutable_data()};
+  py::object y = new_array(rows, plan->values[network.outputs()[0]].shape);
+  float* const outputs[] = {py::reinterpret_borrow<Floats>(y).mutable_data()};
   const Data data{.x = {&*view, 1}, .array_rows = rows, .count = rows};
   released([&](Supervisor* supervisor) { network.predict(*plan, data, outputs, supervisor); });
-  return std::move(y);
+  return y;
 }
 
 // Nothing unless the array is one sample, or one for each stream, of this shape.
@@ -126,7 +131,8 @@ std::optional<ArrayView> sample_view(const py::array& array, const Shape& shape,
   return std::equal(shape.begin(), shape.end(), array.shape() + lead) ? view_of(array, has_rows) : std::nullopt;
 }
 
-void step_streams(const Stepper& stepper, std::span<const ArrayView> x, Floats& state, std::span<float* const> outputs) {
+void step_streams(const Stepper& stepper, std::span<const ArrayView> x, Floats& state,
+                  std::span<float* const> outputs) {
   const Index streams = state.shape(0);
   floats_of(state, times(streams, stepper.state_size()));
   float* kept = state.mutable_data();
@@ -136,15 +142,16 @@ void step_streams(const Stepper& stepper, std::span<const ArrayView> x, Floats& 
 // As predict_plain.
 py::object step_plain(const Stepper& stepper, py::handle x, py::handle held) {
   const std::optional<py::array> array = plain_array(x);
-  if (!array || !Floats::check_(held) || stepper.input_shapes().size() != 1 || stepper.output_shapes().size() != 1) return py::none();
+  if (!array || !Floats::check_(held) || stepper.input_shapes().size() != 1 || stepper.output_shapes().size() != 1)
+    return py::none();
   auto state = py::reinterpret_borrow<Floats>(held);
   const bool has_rows = array->ndim() > std::ssize(stepper.input_shapes()[0]);
   const std::optional<ArrayView> view = sample_view(*array, stepper.input_shapes()[0], state.shape(0), has_rows);
   if (!view) return py::none();
-  Floats y = new_array(has_rows ? state.shape(0) : kNone, stepper.output_shapes()[0]);
-  float* const outputs[] = {y.mutable_data()};
+  py::object y = new_array(has_rows ? state.shape(0) : kNone, stepper.output_shapes()[0]);
+  float* const outputs[] = {py::reinterpret_borrow<Floats>(y).mutable_data()};
   step_streams(stepper, {&*view, 1}, state, outputs);
-  return std::move(y);
+  return y;
 }
 
 std::vector<Floats> step(const Stepper& stepper, const std::vector<py::array>& x, Floats state, bool has_rows) {
@@ -179,7 +186,8 @@ void bind_runtime(py::module_& module) {
     set_memory_limit(bytes);
   });
   module.def("describe", describe);
-  module.def("all_finite", [](const Floats& array) { return all_finite(floats_of(array, array.size()), array.size()); });
+  module.def("all_finite",
+             [](const Floats& array) { return all_finite(floats_of(array, array.size()), array.size()); });
   py::register_local_exception_translator([](std::exception_ptr error) {  // NOLINT(performance-unnecessary-value-param)
     try {
       if (error) std::rethrow_exception(error);
@@ -194,10 +202,13 @@ void bind_network(py::module_& module) {
       .def(py::init<std::vector<py::array>, std::vector<std::optional<Integers>>, std::vector<py::array>,
                     std::vector<std::optional<py::array>>, std::optional<Integers>, Index, Index, std::string>());
   py::class_<Optimizer>(module, "Optimizer", py::module_local())
-      .def(py::init([](const std::string& kind, const Settings::Values& settings) { return Optimizer(kind, Settings(settings)); }));
+      .def(py::init([](const std::string& kind, const Settings::Values& settings) {
+        return Optimizer(kind, Settings(settings));
+      }));
   const auto counter = [](std::atomic<Index> Network::* field) {
-    return std::pair{[=](const BoundNetwork& network) { return (network.*field).load(); },
-                     [=](BoundNetwork& network, Index count) { network.*field = std::clamp<Index>(count, 0, Index{1} << 62); }};
+    return std::pair{
+        [=](const BoundNetwork& network) { return (network.*field).load(); },
+        [=](BoundNetwork& network, Index count) { network.*field = std::clamp<Index>(count, 0, Index{1} << 62); }};
   };
   py::class_<BoundNetwork>(module, "Network", py::module_local())
       .def(py::init(&make_network))
@@ -215,7 +226,8 @@ void bind_network(py::module_& module) {
            [](const BoundNetwork& network, const HeldSource& source, const std::vector<Index>& values) {
              const PlanPointer plan = network.plan(source, {.targets = values});
              Results results = room_for_targets(*plan, source.data.count);
-             released([&](Supervisor* supervisor) { network.predict(*plan, source.data, results.pointers, supervisor); });
+             released(
+                 [&](Supervisor* supervisor) { network.predict(*plan, source.data, results.pointers, supervisor); });
              return results.arrays;
            })
       .def("evaluate",
@@ -236,18 +248,19 @@ void bind_network(py::module_& module) {
              const auto pointers = pointers_to(network, arrays);
              released([&](Supervisor*) { network.write(block, pointers); });
            })
-      .def("apply",
-           [](BoundNetwork& network, const std::map<Index, Floats>& gradients, const Optimizer& optimizer, double rate) {
-             const auto pointers = pointers_to(network, gradients);
-             released([&](Supervisor*) { network.apply(pointers, optimizer, rate); });
-           })
+      .def(
+          "apply",
+          [](BoundNetwork& network, const std::map<Index, Floats>& gradients, const Optimizer& optimizer, double rate) {
+            const auto pointers = pointers_to(network, gradients);
+            released([&](Supervisor*) { network.apply(pointers, optimizer, rate); });
+          })
       .def("reset_optimizer", [](BoundNetwork& network) { released([&](Supervisor*) { network.reset_optimizer(); }); });
 }
 
 void bind_trainer(py::module_& module) {
   const auto make = [](BoundNetwork& network, const HeldSource& source, const HeldSource* validation,
-                       const std::vector<ObjectiveTuple>& objectives, const Optimizer& optimizer, Index batch_size, bool shuffle,
-                       double average) {
+                       const std::vector<ObjectiveTuple>& objectives, const Optimizer& optimizer, Index batch_size,
+                       bool shuffle, double average) {
     return released([&](Supervisor* supervisor) {
       return std::make_unique<BoundTrainer>(network, source, validation, objectives_of(objectives), optimizer,
                                             Trainer::Options{batch_size, shuffle, average}, supervisor);
@@ -257,7 +270,8 @@ void bind_trainer(py::module_& module) {
     std::vector<double> copied(rates.size());
     std::memcpy(copied.data(), rates.data(), rates.nbytes());
     try {
-      return std::optional(trainer.exclusively([&](Supervisor* supervisor) { return trainer.epoch(copied, supervisor); }, pulse));
+      return std::optional(
+          trainer.exclusively([&](Supervisor* supervisor) { return trainer.epoch(copied, supervisor); }, pulse));
     } catch (const Interrupts::Stop&) {
       return std::optional<double>();
     }
@@ -265,7 +279,10 @@ void bind_trainer(py::module_& module) {
   py::class_<BoundTrainer>(module, "Trainer", py::module_local())
       .def(py::init(make), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(), py::keep_alive<1, 4>())
       .def("epoch", epoch)
-      .def("validate", [](BoundTrainer& trainer) { return trainer.exclusively([&](Supervisor* supervisor) { return trainer.validate(supervisor); }); })
+      .def("validate",
+           [](BoundTrainer& trainer) {
+             return trainer.exclusively([&](Supervisor* supervisor) { return trainer.validate(supervisor); });
+           })
       .def("keep", [](BoundTrainer& trainer) { trainer.exclusively([&](Supervisor*) { trainer.keep(); }); })
       .def("finish", [](BoundTrainer& trainer) { trainer.exclusively([&](Supervisor*) { trainer.finish(); }); });
 }

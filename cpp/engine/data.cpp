@@ -6,9 +6,9 @@ namespace ranvier {
 namespace {
 
 template <class Item>
-RANVIER_INLINE float* convert(const std::byte* from, Index stride, Index count, float* __restrict to) {
+float* convert(const std::byte* from, Index stride, Index count, float* __restrict to) {
   const auto* items = reinterpret_cast<const Item*>(from);
-  if (stride != sizeof(Item)) {
+  if (stride != sizeof(Item) || !std::is_floating_point_v<Item>) {
     for (Index i = 0; i < count; ++i) to[i] = static_cast<float>(*reinterpret_cast<const Item*>(from + i * stride));
   } else if constexpr (std::is_same_v<Item, float>) {
     copy(to, items, count);
@@ -20,7 +20,8 @@ RANVIER_INLINE float* convert(const std::byte* from, Index stride, Index count, 
 
 }  // namespace
 
-ArrayView::ArrayView(const void* data, Type type, Index row_stride, std::span<const Index> shape, std::span<const Index> strides)
+ArrayView::ArrayView(const void* data, Type type, Index row_stride, std::span<const Index> shape,
+                     std::span<const Index> strides)
     : data_(static_cast<const std::byte*>(data)), type_(type), row_stride_(row_stride), size_(count_of(shape)) {
   require(std::ssize(shape) <= kMaxAxes, "an array has too many axes");
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -32,37 +33,49 @@ ArrayView::ArrayView(const void* data, Type type, Index row_stride, std::span<co
   if (rank_ == 0) sizes_[rank_++] = 1;
 }
 
-template <class Item>
-float* ArrayView::read_axis(const std::byte* from, Index axis, float* to) const {
-  for (Index i = 0; i < sizes_[axis]; ++i, from += strides_[axis]) {
-    to = axis + 2 == rank_ ? convert<Item>(from, strides_[axis + 1], sizes_[axis + 1], to) : read_axis<Item>(from, axis + 1, to);
+// Counts through the outer axes like an odometer.
+float* ArrayView::read_row(Converter converter, const std::byte* from, float* to) const {
+  Index position[kMaxAxes] = {};
+  for (const float* end = to + size_; to < end;) {
+    to = converter(from, strides_[rank_ - 1], sizes_[rank_ - 1], to);
+    for (Index axis = rank_ - 2; axis >= 0; --axis) {
+      from += strides_[axis];
+      if (++position[axis] < sizes_[axis]) break;
+      from -= strides_[axis] * std::exchange(position[axis], 0);
+    }
   }
   return to;
 }
 
-template <class Item>
-void ArrayView::read_as(const Index* numbers, Index rows, float* to) const {
+void ArrayView::read(const Index* numbers, Index rows, float* to) const {
+  static constexpr Converter kConverters[] = {convert<float>,        convert<double>,        convert<std::int8_t>,
+                                              convert<std::int16_t>, convert<std::int32_t>,  convert<std::int64_t>,
+                                              convert<std::uint8_t>, convert<std::uint16_t>, convert<std::uint32_t>,
+                                              convert<std::uint64_t>};
+  const Converter converter = kConverters[type_];
   constexpr Index kAhead = 8;  // shuffled rows are ones that the processor cannot foresee
   const Index stride = strides_[0], size = size_, row_stride = row_stride_;
   const std::byte* data = data_;
+  const auto breaks = [](Index number, Index next) { return next != number + 1; };
+  if (rank_ == 1 && (size == 1 || row_stride == size * stride) &&
+      std::adjacent_find(numbers, numbers + rows, breaks) == numbers + rows) {
+    converter(data + numbers[0] * row_stride, size == 1 ? row_stride : stride, rows * size, to);
+    return;
+  }
   for (Index row = 0; row < rows; ++row) {
-    if (row + kAhead < rows) __builtin_prefetch(data + numbers[row + kAhead] * row_stride);
+    if (row + kAhead < rows) {
+      const std::byte* later = data + numbers[row + kAhead] * row_stride;
+      __builtin_prefetch(later);
+      __builtin_prefetch(later + std::min<Index>(sizes_[0] - 1, kLine) * stride);
+    }
     const std::byte* from = data + numbers[row] * row_stride;
-    to = rank_ == 1 ? convert<Item>(from, stride, size, to) : read_axis<Item>(from, 0, to);
+    to = rank_ == 1 ? converter(from, stride, size, to) : read_row(converter, from, to);
   }
 }
 
-void ArrayView::read(const Index* numbers, Index rows, float* to) const {
-  static constexpr void (ArrayView::*kReaders[])(const Index*, Index, float*) const = {
-      &ArrayView::read_as<float>,         &ArrayView::read_as<double>,        &ArrayView::read_as<std::int8_t>,
-      &ArrayView::read_as<std::int16_t>,  &ArrayView::read_as<std::int32_t>,  &ArrayView::read_as<std::int64_t>,
-      &ArrayView::read_as<std::uint8_t>,  &ArrayView::read_as<std::uint16_t>, &ArrayView::read_as<std::uint32_t>,
-      &ArrayView::read_as<std::uint64_t>};
-  (this->*kReaders[type_])(numbers, rows, to);
-}
-
 std::string Data::name(const char* stem, std::size_t index, std::size_t of) const {
-  return std::string(label) + stem + (of > 1 ? "[" + std::to_string(index) + "]" : "");
+  std::string text = std::string(label).append(stem);
+  return of > 1 ? text.append("[").append(std::to_string(index)).append("]") : text;
 }
 
 }  // namespace ranvier

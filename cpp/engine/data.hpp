@@ -14,7 +14,8 @@ class ArrayView {
 
   ArrayView() = default;
   // `shape` and `strides` (in bytes) describe one row.
-  ArrayView(const void* data, Type type, Index row_stride, std::span<const Index> shape, std::span<const Index> strides);
+  ArrayView(const void* data, Type type, Index row_stride, std::span<const Index> shape,
+            std::span<const Index> strides);
 
   bool present() const { return data_ != nullptr; }
   Index row_size() const { return size_; }
@@ -23,10 +24,8 @@ class ArrayView {
   void read(const Index* numbers, Index rows, float* to) const;
 
  private:
-  template <class Item>
-  void read_as(const Index* numbers, Index rows, float* to) const;
-  template <class Item>
-  float* read_axis(const std::byte* from, Index axis, float* to) const;
+  using Converter = float* (*)(const std::byte* from, Index stride, Index count, float* to);
+  float* read_row(Converter converter, const std::byte* from, float* to) const;
 
   const std::byte* data_ = nullptr;
   Type type_ = kFloat32;

@@ -11,16 +11,17 @@
 namespace ranvier {
 namespace {
 
-constexpr Index kSlack = 256, kHugePage = Index{2} << 20, kMostKept = Index{256} << 20;
+constexpr Index kSlack = 256, kHugePage = Index{2} << 20, kMostKept = Index{128} << 20;
 
 std::atomic<double> memory_limit{0x1p46};
-thread_local Buffer kept_workspace;
+thread_local Buffer kept[2];  // the smaller first; a fit has one workspace for training and one for validation
 
 class OutOfMemory final : public std::bad_alloc {
  public:
   OutOfMemory(double bytes, const char* purpose) {
-    static_cast<void>(std::snprintf(message_, sizeof message_, "%s would take %.3g GB, more than is free of this machine's %.3g GB",
-                                    purpose, bytes / 1e9, memory_limit.load() / 1e9));
+    static_cast<void>(std::snprintf(message_, sizeof message_,
+                                    "%s would take %.3g GB, more than is free of this machine's %.3g GB", purpose,
+                                    bytes / 1e9, memory_limit.load() / 1e9));
   }
   const char* what() const noexcept override { return message_; }
 
@@ -55,16 +56,18 @@ Buffer Buffer::zeros(Index floats, const char* purpose) {
 }
 
 Workspace::Workspace(double bytes) {
-  if (static_cast<double>(kept_workspace.bytes()) >= bytes) {
-    buffer_ = std::move(kept_workspace);
-  } else {
-    kept_workspace = {};
-    buffer_ = Buffer(bytes, "the values and gradients of these rows");
+  for (Buffer& buffer : kept) {
+    if (static_cast<double>(buffer.bytes()) < bytes) continue;
+    buffer_ = std::move(buffer);
+    return;
   }
+  buffer_ = Buffer(bytes, "the values and gradients of these rows");
 }
 
 Workspace::~Workspace() {
-  if (buffer_.bytes() <= kMostKept && buffer_.bytes() > kept_workspace.bytes()) kept_workspace = std::move(buffer_);
+  Buffer& smaller = kept[kept[0].bytes() <= kept[1].bytes() ? 0 : 1];
+  if (buffer_.bytes() <= kMostKept && buffer_.bytes() > smaller.bytes()) smaller = std::move(buffer_);
+  if (kept[0].bytes() > kept[1].bytes()) std::swap(kept[0], kept[1]);
 }
 
 std::byte* Workspace::take_bytes(Index bytes) {

@@ -32,7 +32,8 @@ class Buffer {
   Index bytes_ = 0;
 };
 
-// The working memory of one call. Each thread keeps its last one, so a later call neither allocates nor faults pages in.
+// The working memory of one call. Each thread keeps its last one, so a later call neither allocates nor faults pages
+// in.
 class Workspace {
  public:
   explicit Workspace(double bytes);

@@ -22,14 +22,20 @@ void each_overlap(std::span<const Segment> segments, Range window, const Body& b
 
 }  // namespace
 
-Network::Network(Shapes inputs, std::vector<Node> nodes, std::vector<WeightLayout> layouts, std::vector<Index> outputs, std::uint64_t seed)
-    : weights(std::move(layouts)), inputs_(std::move(inputs)), nodes_(std::move(nodes)), outputs_(std::move(outputs)), seed_(seed) {
+Network::Network(Shapes inputs, std::vector<Node> nodes, std::vector<WeightLayout> layouts, std::vector<Index> outputs,
+                 std::uint64_t seed)
+    : weights(std::move(layouts)),
+      inputs_(std::move(inputs)),
+      nodes_(std::move(nodes)),
+      outputs_(std::move(outputs)),
+      seed_(seed) {
   const auto all_below = [](const std::vector<Index>& numbers, Index limit) {
     return std::all_of(numbers.begin(), numbers.end(), [=](Index number) { return number >= 0 && number < limit; });
   };
   Index values = std::ssize(inputs_);
   for (const Node& node : nodes_) {
-    require(all_below(node.inputs, values) && all_below(node.weights, weights.count()), "a node refers to what is not there");
+    require(all_below(node.inputs, values) && all_below(node.weights, weights.count()),
+            "a node refers to what is not there");
     require(node.output_count >= 1 && node.output_count <= 3, "a node has 1 to 3 outputs");
     values += node.output_count;
   }
@@ -39,7 +45,8 @@ Network::Network(Shapes inputs, std::vector<Node> nodes, std::vector<WeightLayou
 PlanPointer Network::plan(Request request) const {
   constexpr std::size_t kMostPlans = 12;
   const std::lock_guard lock(plans_mutex_);
-  auto found = std::find_if(plans_.begin(), plans_.end(), [&](const PlanPointer& plan) { return plan->request == request; });
+  auto found =
+      std::find_if(plans_.begin(), plans_.end(), [&](const PlanPointer& plan) { return plan->request == request; });
   if (found == plans_.end()) {
     require(request.inputs.size() == inputs_.size(), "the model has another number of inputs");
     auto made = std::make_shared<const Plan>(nodes_, weights, std::move(request));
@@ -52,18 +59,21 @@ PlanPointer Network::plan(Request request) const {
 
 PlanPointer Network::plan(const Source& source, Request request) const {
   request.inputs = source.shapes;
-  for (std::size_t input = 0; input < source.shapes.size(); ++input) request.ragged.push_back(source.data.ragged(input));
+  for (std::size_t input = 0; input < source.shapes.size(); ++input)
+    request.ragged.push_back(source.data.ragged(input));
   return plan(std::move(request));
 }
 
-void Network::predict(const Plan& plan, const Data& data, std::span<float* const> outputs, Supervisor* supervisor) const {
+void Network::predict(const Plan& plan, const Data& data, std::span<float* const> outputs,
+                      Supervisor* supervisor) const {
   if (data.count == 0) return;
   const auto lock = weights.reading();
-  Batch(plan, weights.values(), data.count).run({.data = data, .positions = {0, data.count}, .outputs = outputs}, supervisor);
+  Batch(plan, weights.values(), data.count)
+      .run({.data = data, .positions = {0, data.count}, .outputs = outputs}, supervisor);
 }
 
-std::vector<Tally> Network::score(const Source& source, std::span<const Objective> objectives, const float* values, Errand::Care care,
-                                  Supervisor* supervisor) const {
+std::vector<Tally> Network::score(const Source& source, std::span<const Objective> objectives, const float* values,
+                                  Errand::Care care, Supervisor* supervisor) const {
   const Data& data = source.data;
   require(data.count > 0, "there are no rows");
   const PlanPointer scoring = plan(source, {.targets = values_of(objectives), .scored = true});
@@ -75,14 +85,16 @@ std::vector<Tally> Network::score(const Source& source, std::span<const Objectiv
   for (std::size_t target = 0; target < losses.size(); ++target) {
     const Tally tally = batch.tally(target);
     if (!(tally.mass > 0 && std::isfinite(tally.mass))) {
-      refuse(data.name("sample_weight", target, losses.size()) + " sums to " + spelled(tally.mass) + " over the rows in use");
+      refuse(data.name("sample_weight", target, losses.size()) + " sums to " + spelled(tally.mass) +
+             " over the rows in use");
     }
     tallies.push_back({tally.loss / tally.mass, tally.mass});
   }
   return tallies;
 }
 
-double Network::evaluate(const Source& source, std::span<const Objective> objectives, const float* values, Supervisor* supervisor) const {
+double Network::evaluate(const Source& source, std::span<const Objective> objectives, const float* values,
+                         Supervisor* supervisor) const {
   double total = 0;
   for (const Tally& tally : score(source, objectives, values, Errand::kChecking, supervisor)) total += tally.loss;
   return total;
@@ -137,7 +149,8 @@ void Network::apply(const std::map<Index, const float*>& gradients, const Optimi
   });
 }
 
-bool Network::update(Team& team, const Optimizer& optimizer, Optimizer::Step step, Blocks blocks, std::span<const Segment> segments) {
+bool Network::update(Team& team, const Optimizer& optimizer, Optimizer::Step step, Blocks blocks,
+                     std::span<const Segment> segments) {
   const Index size = weights.trainable_size();
   if (optimizer.clip_norm() > 0) {
     // The parts follow from the size alone, so the norm does not depend on who is there to help.

@@ -29,7 +29,8 @@ struct Segment {
 class Network {
  public:
   // In `inputs`, -1 stands for a time axis of any length.
-  Network(Shapes inputs, std::vector<Node> nodes, std::vector<WeightLayout> layouts, std::vector<Index> outputs, std::uint64_t seed);
+  Network(Shapes inputs, std::vector<Node> nodes, std::vector<WeightLayout> layouts, std::vector<Index> outputs,
+          std::uint64_t seed);
 
   const Shapes& inputs() const { return inputs_; }
   const std::vector<Index>& outputs() const { return outputs_; }
@@ -44,9 +45,10 @@ class Network {
   void predict(const Plan& plan, const Data& data, std::span<float* const> outputs, Supervisor* supervisor) const;
 
   // The mean of each loss, and its divisor; `values` is the block of weights to use.
-  std::vector<Tally> score(const Source& source, std::span<const Objective> objectives, const float* values, Errand::Care care,
-                           Supervisor* supervisor) const;
-  double evaluate(const Source& source, std::span<const Objective> objectives, const float* values, Supervisor* supervisor) const;
+  std::vector<Tally> score(const Source& source, std::span<const Objective> objectives, const float* values,
+                           Errand::Care care, Supervisor* supervisor) const;
+  double evaluate(const Source& source, std::span<const Objective> objectives, const float* values,
+                  Supervisor* supervisor) const;
 
   // Block 0 is the weights, 1 and 2 the optimizer's slots. Arrays are plain and in C order.
   void read(Index block, const std::map<Index, float*>& arrays);
@@ -55,7 +57,8 @@ class Network {
   void apply(const std::map<Index, const float*>& gradients, const Optimizer& optimizer, double rate);
 
   // One optimizer step. Returns false if the gradient or a weight was not finite; the weights stay finite.
-  bool update(Team& team, const Optimizer& optimizer, Optimizer::Step step, Blocks blocks, std::span<const Segment> segments);
+  bool update(Team& team, const Optimizer& optimizer, Optimizer::Step step, Blocks blocks,
+              std::span<const Segment> segments);
   Blocks blocks_for(const Optimizer& optimizer);
 
   // The key of the next epoch's or training pass's random bits.

@@ -11,7 +11,8 @@ double Pass::bytes_for(const Plan& plan, Index capacity) {
   const auto rows = static_cast<double>(capacity);
   const auto real = [](auto count) { return static_cast<double>(count); };
   const Index gradients = plan.request.backward ? plan.weights.trainable_size() : 0;
-  const double floats = rows * real(plan.row_size + plan.scratch_size) + real(plan.fixed_scratch_size + plan.transposed_size + gradients);
+  const double floats =
+      rows * real(plan.row_size + plan.scratch_size) + real(plan.fixed_scratch_size + plan.transposed_size + gradients);
   constexpr double kParts = 10;  // each starts on a cache line
   return kParts * Workspace::bytes_for<float>(floats / kParts) + rows * real((plan.length_arrays + 1) * sizeof(Index)) +
          real(plan.meeting_size * sizeof(double) + plan.request.targets.size() * sizeof(Tally) +
@@ -49,7 +50,8 @@ Pass::Pass(const Plan& plan, const float* weights, Index capacity, const double*
     for (const Index output : step.outputs) bind(output, plan.values[output].gradient);
     for (const Index number : step.node->weights) {
       const WeightLayout& layout = plan.weights[number];
-      *weight++ = {weights + layout.offset, plan.request.backward && layout.trainable ? gradients_ + layout.offset : nullptr,
+      *weight++ = {weights + layout.offset,
+                   plan.request.backward && layout.trainable ? gradients_ + layout.offset : nullptr,
                    plan.transposed[number] == kNone ? nullptr : transposed_ + plan.transposed[number]};
     }
   }
@@ -61,7 +63,8 @@ void Pass::run(const Errand& errand, std::size_t stage, Range slice, Workers* wo
   call_.alone = errand.positions.size() == 1;
   if (stage == 0) {
     std::fill_n(tallies_, plan_.request.targets.size(), Tally{});
-    for (const Index weight : plan_.untouched) zero(gradients_ + plan_.weights[weight].offset, plan_.weights[weight].size);
+    for (const Index weight : plan_.untouched)
+      zero(gradients_ + plan_.weights[weight].offset, plan_.weights[weight].size);
   }
   const Index chunks = slice.size() <= capacity_ ? 1 : divide_up(slice.size(), capacity_);
   const Index rows = chunks == 1 ? slice.size() : divide_up(slice.size(), chunks);
@@ -98,7 +101,8 @@ void Pass::execute(const Errand& errand, Plan::Instruction instruction, Range ch
     aim_at(errand, step, chunk);
     if (instruction.kind == Instruction::kForward) {
       in_layer(*step.node, [&] { step.op->forward(call_); });
-      if (call_.out[0].lengths != nullptr) zero_tails(call_.out[0].value, call_.out[0].lengths, rows, step.op->outputs[0]);
+      if (call_.out[0].lengths != nullptr)
+        zero_tails(call_.out[0].value, call_.out[0].lengths, rows, step.op->outputs[0]);
     } else if (instruction.kind == Instruction::kBackward) {
       backward(step);
     } else if (instruction.kind == Instruction::kSurveyForward) {
@@ -115,7 +119,9 @@ void Pass::aim_at(const Errand& errand, const Plan::Step& step, Range chunk) {
   call_.out = {call_.in.data() + call_.in.size(), step.outputs.size()};
   call_.weights = bound_weights_ + step.first_weight;
   call_.saved = at(step.saved);
-  call_.state = step.state == kNone || errand.state == nullptr ? nullptr : errand.state + chunk.begin * plan_.state_size + step.state;
+  call_.state = step.state == kNone || errand.state == nullptr
+                    ? nullptr
+                    : errand.state + chunk.begin * plan_.state_size + step.state;
   call_.sums = step.meeting == kNone ? nullptr : sums_ + step.meeting;
   call_.totals = step.meeting == kNone ? nullptr : totals_ + 2 * step.meeting;
   call_.key = simd::subkey(errand.key, step.number);
@@ -131,15 +137,19 @@ void Pass::backward(const Plan::Step& step) {
   step.op->backward(call_);
   for (std::size_t i = 0; i < call_.in.size(); ++i) {
     const Plan::Value& input = plan_.values[step.node->inputs[i]];
-    if (step.input_gradients[i] != input.gradient) add(at(input.gradient), call_.in[i].gradient, call_.rows * input.size);
+    if (step.input_gradients[i] != input.gradient)
+      add(at(input.gradient), call_.in[i].gradient, call_.rows * input.size);
   }
 }
 
-void Pass::require_finite(const float* values, Index row_size, const Data& data, const char* stem, std::size_t index, std::size_t of) const {
+void Pass::require_finite(const float* values, Index row_size, const Data& data, const char* stem, std::size_t index,
+                          std::size_t of) const {
   if (all_finite(values, call_.rows * row_size)) return;
-  const float* bad = std::find_if(values, values + call_.rows * row_size, [](float value) { return !std::isfinite(value); });
-  refuse(data.name(stem, index, of) + " has " + (std::isnan(*bad) ? "NaN" : "infinity, or a number too large for float32,") +
-         " in row " + std::to_string(numbers_[(bad - values) / row_size]));
+  const float* bad =
+      std::find_if(values, values + call_.rows * row_size, [](float value) { return !std::isfinite(value); });
+  refuse(data.name(stem, index, of) + " has " +
+         (std::isnan(*bad) ? "NaN" : "infinity, or a number too large for float32,") + " in row " +
+         std::to_string(numbers_[(bad - values) / row_size]));
 }
 
 void Pass::load(const Errand& errand, Range chunk) {
@@ -190,7 +200,8 @@ void Pass::load_lengths(const Data& data) {
       }
       const Index after = step.op->length_after(length);
       if (after < 1 || (output.lengths != kNone && after > output.shape[0])) {
-        refuse("layer " + step.node->name + ": " + row_name() + " reaches it with " + std::to_string(length) + " steps, which are too few");
+        refuse("layer " + step.node->name + ": " + row_name() + " reaches it with " + std::to_string(length) +
+               " steps, which are too few");
       }
       if (output.lengths != kNone) lengths_of(output)[row] = after;
     }
@@ -213,7 +224,8 @@ const float* Pass::load_weights(const Errand& errand, std::size_t target, Index 
   map(y, count, [](simd::Vec weight, simd::Vec item) { return weight == 0 ? simd::Vec{} : item; }, weights, y);
   if (errand.care == Errand::kTrusting) return weights;
   require_finite(weights, size, errand.data, "sample_weight", target, errand.losses.size());
-  if (const float* bad = std::find_if(weights, weights + count, [](float weight) { return weight < 0; }); bad != weights + count) {
+  if (const float* bad = std::find_if(weights, weights + count, [](float weight) { return weight < 0; });
+      bad != weights + count) {
     refuse(errand.data.name("sample_weight", target, errand.losses.size()) + " has " + spelled(*bad) + " in row " +
            std::to_string(numbers_[(bad - weights) / size]) + ", but weights cannot be negative");
   }
@@ -243,8 +255,10 @@ void Pass::score(const Errand& errand, std::size_t target) {
   }
   if (errand.care == Errand::kOnlyChecking) return;
   float* seed = at(plan_.seeds[target]);
-  tally.loss += loss.evaluate(at(value.offset), y, weights, rows, errand.scales.empty() ? 1 : errand.scales[target], seed);
-  if (value.gradient != kNone && value.gradient != plan_.seeds[target]) add(at(value.gradient), seed, rows * value.size);
+  tally.loss +=
+      loss.evaluate(at(value.offset), y, weights, rows, errand.scales.empty() ? 1 : errand.scales[target], seed);
+  if (value.gradient != kNone && value.gradient != plan_.seeds[target])
+    add(at(value.gradient), seed, rows * value.size);
 }
 
 }  // namespace ranvier

@@ -41,7 +41,9 @@ class alignas(64) Pass {
 
  private:
   float* at(Index offset) const { return offset == kNone ? nullptr : memory_ + offset * capacity_; }
-  Index* lengths_of(const Plan::Value& value) const { return value.lengths == kNone ? nullptr : lengths_ + value.lengths * capacity_; }
+  Index* lengths_of(const Plan::Value& value) const {
+    return value.lengths == kNone ? nullptr : lengths_ + value.lengths * capacity_;
+  }
 
   void execute(const Errand& errand, Plan::Instruction instruction, Range chunk);
   void aim_at(const Errand& errand, const Plan::Step& step, Range chunk);
@@ -50,7 +52,8 @@ class alignas(64) Pass {
   void score(const Errand& errand, std::size_t target);
   const float* load_weights(const Errand& errand, std::size_t target, Index valid_step);
   void backward(const Plan::Step& step);
-  void require_finite(const float* values, Index row_size, const Data& data, const char* stem, std::size_t index, std::size_t of) const;
+  void require_finite(const float* values, Index row_size, const Data& data, const char* stem, std::size_t index,
+                      std::size_t of) const;
 
   const Plan& plan_;
   const float* weights_;

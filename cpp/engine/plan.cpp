@@ -76,11 +76,13 @@ Plan::Step Plan::make_step(const Node& node, Index number, Index first_output) {
   }
   Step step{.node = &node, .number = number, .op = make_op(node.kind, node.settings, shapes)};
   const Op& op = *step.op;
-  require(std::ssize(op.outputs) == node.output_count && op.weights.size() == node.weights.size(), "it is wired wrongly");
+  require(std::ssize(op.outputs) == node.output_count && op.weights.size() == node.weights.size(),
+          "it is wired wrongly");
   for (std::size_t i = 0; i < op.weights.size(); ++i) {
     const WeightLayout& stored = weights[node.weights[i]];
     if (stored.shape != op.weights[i].shape || stored.role != op.weights[i].role) {
-      refuse("an input of " + spelled(shapes[0]) + " does not fit its " + op.weights[i].name + " " + spelled(stored.shape));
+      refuse("an input of " + spelled(shapes[0]) + " does not fit its " + op.weights[i].name + " " +
+             spelled(stored.shape));
     }
   }
   for (const Shape& shape : op.outputs) {
@@ -89,7 +91,8 @@ Plan::Step Plan::make_step(const Node& node, Index number, Index first_output) {
     traffic += count_of(shape);
   }
   const auto ragged = [&](Index input) { return values[node.inputs[input]].lengths != kNone; };
-  if (std::any_of(op.timed_inputs.begin(), op.timed_inputs.end(), ragged)) values[first_output].lengths = length_arrays++;
+  if (std::any_of(op.timed_inputs.begin(), op.timed_inputs.end(), ragged))
+    values[first_output].lengths = length_arrays++;
   step.work = op.work + static_cast<double>(traffic) * kPassCost / 2;
   return step;
 }
@@ -120,7 +123,8 @@ void Plan::lay_out_forward(Layout& layout) {
     for (const Index input : step.node->inputs) last_reader[input] = &step;
   }
   for (const Index target : request.targets) last_reader[target] = nullptr;
-  for (std::size_t input = 0; input < request.inputs.size(); ++input) values[input].offset = layout.take(values[input].size);
+  for (std::size_t input = 0; input < request.inputs.size(); ++input)
+    values[input].offset = layout.take(values[input].size);
   for (Step& step : steps) {
     const Op& op = *step.op;
     for (const Index output : step.outputs) values[output].offset = layout.take(values[output].size);
@@ -133,13 +137,14 @@ void Plan::lay_out_forward(Layout& layout) {
     const bool stateful = step.number < std::ssize(request.stateful) && request.stateful[step.number];
     if (stateful && op.state_size > 0) step.state = std::exchange(state_size, state_size + op.state_size);
     if (op.meeting_size > 0) step.meeting = std::exchange(meeting_size, meeting_size + op.meeting_size);
-    step.first_tensor = std::exchange(tensor_count, tensor_count + std::ssize(step.node->inputs) + std::ssize(step.outputs));
+    step.first_tensor =
+        std::exchange(tensor_count, tensor_count + std::ssize(step.node->inputs) + std::ssize(step.outputs));
     step.first_weight = std::exchange(weight_count, weight_count + std::ssize(step.node->weights));
     if (op.checks_values) checked_steps = &step - steps.data() + 1;
     scratch_size = std::max(scratch_size, op.scratch_size);
     fixed_scratch_size = std::max(fixed_scratch_size, op.fixed_scratch_size);
     preferred_rows = std::max(preferred_rows, op.preferred_rows);
-    largest_work = std::max(largest_work, step.work);
+    largest_work = std::max(largest_work, step.work / static_cast<double>(op.turns));
     work += step.work;
   }
 }
@@ -169,9 +174,11 @@ std::vector<bool> Plan::lay_out_backward(Layout& layout) {
   for (Index at = std::ssize(steps) - 1; at >= 0; --at) {
     Step& step = steps[at];
     const Node& node = *step.node;
-    goes_back[at] = std::any_of(step.outputs.begin(), step.outputs.end(), [&](Index out) { return values[out].gradient != kNone; });
+    goes_back[at] =
+        std::any_of(step.outputs.begin(), step.outputs.end(), [&](Index out) { return values[out].gradient != kNone; });
     if (!goes_back[at]) continue;
-    for (const Index input : node.inputs) step.input_gradients.push_back(learns[input] ? room_for_gradient(input) : kNone);
+    for (const Index input : node.inputs)
+      step.input_gradients.push_back(learns[input] ? room_for_gradient(input) : kNone);
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const Value& input = values[node.inputs[i]];
       if (step.input_gradients[i] != input.gradient) layout.give_back(step.input_gradients[i], input.size);
@@ -184,7 +191,8 @@ std::vector<bool> Plan::lay_out_backward(Layout& layout) {
       const WeightSpec& spec = step.op->weights[i];
       step.first_writer = !written[weight];
       written[weight] = true;
-      if (spec.role != Role::kKernel || transposed[weight] != kNone || !(spec.feeds_back || learns[node.inputs[0]])) continue;
+      if (spec.role != Role::kKernel || transposed[weight] != kNone || !(spec.feeds_back || learns[node.inputs[0]]))
+        continue;
       transposed[weight] = std::exchange(transposed_size, transposed_size + weights.transposed_size(weight));
       step.transposes.push_back(weight);
     }
@@ -204,7 +212,8 @@ void Plan::write_program(const std::vector<bool>& goes_back) {
     }
     stages.back().push_back({kind, step});
   };
-  for (Index step = 0; step < std::ssize(steps); ++step) append(step, Instruction::kSurveyForward, Instruction::kForward);
+  for (Index step = 0; step < std::ssize(steps); ++step)
+    append(step, Instruction::kSurveyForward, Instruction::kForward);
   stages.back().push_back({Instruction::kFinish, 0});
   for (Index step = std::ssize(steps) - 1; step >= 0; --step) {
     if (goes_back[step]) append(step, Instruction::kSurveyBackward, Instruction::kBackward);

@@ -46,7 +46,8 @@ struct Plan {
     Index number = 0;  // of the node
     OpPointer op{};
     std::vector<Index> outputs{};
-    // Where backward writes. A value's second consumer writes elsewhere, and that is then added to the value's gradient.
+    // Where backward writes. A value's second consumer writes elsewhere, and that is then added to the value's
+    // gradient.
     std::vector<Index> input_gradients{};
     std::vector<Index> transposes{};  // the kernels that this step is the first to need transposed
     Index saved = kNone, state = kNone, meeting = kNone;
@@ -56,7 +57,15 @@ struct Plan {
   };
 
   struct Instruction {
-    enum Kind : std::uint8_t { kLoad, kSurveyForward, kForward, kFinish, kSurveyBackward, kBackward, kReturnGradients } kind;
+    enum Kind : std::uint8_t {
+      kLoad,
+      kSurveyForward,
+      kForward,
+      kFinish,
+      kSurveyBackward,
+      kBackward,
+      kReturnGradients
+    } kind;
     Index step;
   };
 
@@ -76,7 +85,9 @@ struct Plan {
   Index length_arrays = 0, tensor_count = 0, weight_count = 0;
   Index checked_steps = 0;  // the first so many include all that may refuse their input
   Index preferred_rows = 1;
-  double work = 0, largest_work = 0;  // multiply-adds per row going forward: in all, and of the largest step
+  double work = 0,
+         largest_work =
+             0;  // multiply-adds per row going forward: in all, and of the largest piece that threads can share
 
  private:
   class Layout;

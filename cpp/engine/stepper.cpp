@@ -28,7 +28,8 @@ Shape without_time(const Shape& shape) { return {shape.begin() + 1, shape.end()}
 Stepper::Stepper(const Network& network, const Shapes& shapes, const std::vector<bool>& timed) : network_(network) {
   require(timed.size() == shapes.size(), "each input is a signal or not");
   const PlanPointer whole = network.plan({.inputs = shapes, .targets = network.outputs()});
-  Request request{.inputs = shapes, .targets = network.outputs(), .stateful = std::vector<bool>(network.nodes().size())};
+  Request request{
+      .inputs = shapes, .targets = network.outputs(), .stateful = std::vector<bool>(network.nodes().size())};
   std::vector<Flow> flows(whole->values.size());
   for (std::size_t input = 0; input < shapes.size(); ++input) {
     input_shapes_.push_back(timed[input] ? without_time(shapes[input]) : shapes[input]);
@@ -38,7 +39,8 @@ Stepper::Stepper(const Network& network, const Shapes& shapes, const std::vector
   }
   for (const Plan::Step& step : whole->steps) {
     const Flow flow = in_layer(*step.node, [&] { return flow_through(step, flows); });
-    for (const Index output : step.outputs) flows[output] = output == step.outputs[0] ? flow : std::min(flow, Flow::kSummary);
+    for (const Index output : step.outputs)
+      flows[output] = output == step.outputs[0] ? flow : std::min(flow, Flow::kSummary);
     request.stateful[step.number] = flows[step.node->inputs[0]] == Flow::kSignal;
   }
   plan_ = network.plan(request);

@@ -18,8 +18,8 @@ namespace {
 
 // Times are nanoseconds.
 constexpr std::int64_t kMicrosecond = 1000, kMillisecond = 1000 * kMicrosecond;
-constexpr std::int64_t kSpin = 50 * kMicrosecond;      // a waiting thread then offers its core to others
-constexpr std::int64_t kAwake = kMillisecond;          // and then sleeps
+constexpr std::int64_t kSpin = 50 * kMicrosecond;       // a waiting thread then offers its core to others
+constexpr std::int64_t kAwake = kMillisecond;           // and then sleeps
 constexpr std::int64_t kHarmless = 400 * kMicrosecond;  // a longer wait means that a thread had lost its core
 constexpr std::int64_t kPollEvery = 50 * kMillisecond;
 
@@ -100,7 +100,8 @@ void Team::form(Index threads, double work, Supervisor* supervisor, Callback<Tea
 #ifdef _OPENMP
 void Team::lead_helpers(Index threads, Callback<Team&> lead) {
   // A child of fork has none of OpenMP's threads, but would wait for them. So they end first, and both start anew.
-  [[maybe_unused]] static const int registered = pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
   alignas(Seat) std::byte room[kMaxThreads * sizeof(Seat)];
   seats_ = reinterpret_cast<Seat*>(room);
   std::uninitialized_default_construct_n(seats_, threads);

@@ -10,7 +10,10 @@ namespace {
 
 struct KernelShape {
   explicit KernelShape(const Shape& shape)
-      : outputs(shape.back()), rows(count_of(shape) / outputs), inputs(shape.size() > 1 ? shape.end()[-2] : 1), taps(rows / inputs) {}
+      : outputs(shape.back()),
+        rows(count_of(shape) / outputs),
+        inputs(shape.size() > 1 ? shape.end()[-2] : 1),
+        taps(rows / inputs) {}
   Index outputs, rows, inputs, taps;
 };
 
@@ -23,7 +26,8 @@ Weights::Weights(std::vector<WeightLayout> layouts) : layouts_(std::move(layouts
   for (WeightLayout& layout : layouts_) {
     check_shape(layout.shape);
     const KernelShape kernel(layout.shape);
-    layout.size = round_up(layout.role == Role::kKernel ? packed_size(kernel.rows, kernel.outputs) : count_of(layout.shape), kLine);
+    layout.size = round_up(
+        layout.role == Role::kKernel ? packed_size(kernel.rows, kernel.outputs) : count_of(layout.shape), kLine);
     bytes += static_cast<double>(layout.size) * sizeof(float);
   }
   // Whoever sets or reads the weights holds a second copy.
@@ -67,7 +71,8 @@ void Weights::unpack(Index number, const float* block, float* plain) const {
   const KernelShape kernel(layout.shape);
   const float* from = block + layout.offset;
   if (layout.role == Role::kKernel) {
-    copy_matrix({plain, kernel.outputs}, ConstMatrix::packed(from, kernel.rows, kernel.outputs), kernel.rows, kernel.outputs);
+    copy_matrix({plain, kernel.outputs}, ConstMatrix::packed(from, kernel.rows, kernel.outputs), kernel.rows,
+                kernel.outputs);
   } else {
     copy(plain, from, kernel.rows * kernel.outputs);
   }
@@ -91,7 +96,8 @@ void Weights::transpose(Index number, const float* block, float* transposed, Wor
 }
 
 std::shared_lock<std::shared_mutex> Weights::reading() const {
-  while (waiting_writers_.load(std::memory_order_relaxed) > 0) std::this_thread::sleep_for(std::chrono::microseconds(50));
+  while (waiting_writers_.load(std::memory_order_relaxed) > 0)
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
   return std::shared_lock(access_);
 }
 

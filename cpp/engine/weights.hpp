@@ -1,4 +1,5 @@
-// A network's weights in one flat block, so that an update is one pass. Gradients and optimizer state have the same layout.
+// A network's weights in one flat block, so that an update is one pass. Gradients and optimizer state have the same
+// layout.
 #pragma once
 
 #include <atomic>

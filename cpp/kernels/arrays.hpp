@@ -21,7 +21,8 @@ RANVIER_INLINE void map(float* to, Index size, Function function, const Floats*.
 template <class Function, class... Floats>
 RANVIER_INLINE float sum_of(Index size, Function function, const Floats*... from) {
   simd::Vec total{};
-  simd::each_vector(size, [&](Index i, auto count) { total += simd::keep(function(simd::load(from + i, count)...), count); });
+  simd::each_vector(size,
+                    [&](Index i, auto count) { total += simd::keep(function(simd::load(from + i, count)...), count); });
   return simd::sum(total);
 }
 

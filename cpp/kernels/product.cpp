@@ -9,7 +9,7 @@ namespace ranvier {
 namespace {
 
 using simd::kLanes;
-using Tiles = void (*)(const PanelJob&, Index, Index);
+using Tiles = void (*)(PanelJob&, Index, Index);
 
 // A block of an unpacked right operand fits the first-level cache; a block of a packed panel, a quarter of the second.
 constexpr Index kNearFloats = 8192, kFarFloats = 65536;
@@ -36,7 +36,7 @@ constexpr auto kWidths = []<Index... V>(std::integer_sequence<Index, V...>) {
 }(std::make_integer_sequence<Index, kPanelVectors>{});
 
 // Covers the rows with tiles whose heights differ by at most one, so that none is left short and slow.
-RANVIER_INLINE void cover_rows(const PanelJob& job, Index vectors, Range rows, bool in_parts) {
+RANVIER_INLINE void cover_rows(PanelJob& job, Index vectors, Range rows, bool in_parts) {
   const Width& width = kWidths[vectors - 1];
   const auto size = static_cast<unsigned>(rows.size());
   if (size <= width.most_rows) {
@@ -51,8 +51,23 @@ RANVIER_INLINE void cover_rows(const PanelJob& job, Index vectors, Range rows, b
 
 RANVIER_INLINE PanelJob::Operands operands_of(const Term& term, Index column, Range depth) {
   const ConstMatrix right = term.right.from_row(depth.begin).panel(column);
-  return {term.left + depth.begin * term.left_depth, term.left_row, term.left_depth, term.left_tap, right.data,
-          right.stride, term.right_tap * right.stride, depth.size(), term.taps};
+  return {term.left + depth.begin * term.left_depth,
+          term.left_row,
+          term.left_depth,
+          term.left_tap,
+          right.data,
+          right.stride,
+          term.right_tap * right.stride,
+          depth.size(),
+          term.taps};
+}
+
+// Spreads the fetching of some memory over the steps that a job's tiles take along the depth.
+void fetch_during(PanelJob& job, const float* memory, Index floats, Index rows, Index depth) {
+  const auto steps = static_cast<float>(rows * depth) / static_cast<float>(tile_rows(kPanelVectors));
+  job.upcoming = reinterpret_cast<std::uintptr_t>(memory);
+  job.upcoming_step =
+      std::min<std::uintptr_t>(64, 1 + static_cast<std::uintptr_t>(static_cast<float>(floats * 4) / steps));
 }
 
 // `staging` is null, or room for a copy of each panel of the right operand.
@@ -61,6 +76,14 @@ void multiply_block(const Product& product, Range rows, Range columns, Range dep
   PanelJob job;  // NOLINT(cppcoreguidelines-pro-type-member-init): clearing it would show in one-row calls
   job.term_count = product.second.depth > 0 ? 2 : 1;
   job.relu = product.relu && depth.end == product.first.depth;
+  job.upcoming = reinterpret_cast<std::uintptr_t>(&job);
+  job.upcoming_step = 0;
+  const Index all_depth = depth.size() * product.first.taps;
+  const bool streams_panels = product.first.right.packed_rows * product.columns > kLeftFloats && rows.size() > 6;
+  if (!product.upcoming.empty() && !streams_panels) {
+    fetch_during(job, product.upcoming.data(), std::ssize(product.upcoming), rows.size(),
+                 panels * (all_depth + product.second.depth));
+  }
   for (Index turn = 0; turn < panels; ++turn) {
     const Index column = columns.begin + (product.mirrored ? panels - 1 - turn : turn) * kPanel;
     const Index width = std::min(kPanel, columns.end - column), vectors = divide_up(width, kLanes);
@@ -72,6 +95,10 @@ void multiply_block(const Product& product, Range rows, Range columns, Range dep
       copy_rows(staging, vectors * kLanes, term.right, term.right_depth, term.depth, vectors * kLanes);
       term.right = staging;
       term.right_depth = vectors * kLanes;
+    }
+    if (streams_panels && turn + 1 < panels) {
+      const float* next = operands_of(product.first, column + (product.mirrored ? -kPanel : kPanel), depth).right;
+      fetch_during(job, next, all_depth * kPanel, rows.size(), all_depth);
     }
     job.out = out.data;
     job.out_row = out.stride;
@@ -87,9 +114,10 @@ void multiply_block(const Product& product, Range rows, Range columns, Range dep
 void multiply_blocks(const Product& product, Range rows, Range columns) {
   const Term& term = product.first;
   const bool packed = term.right.packed_rows > 0, single = term.taps == 1 && product.second.depth == 0;
-  const Index near_depth = kNearFloats / std::clamp<Index>(round_up(product.columns, kLanes), 32, std::max<Index>(32, kPanel));
+  const Index near_depth =
+      kNearFloats / std::clamp<Index>(round_up(product.columns, kLanes), 32, std::max<Index>(32, kPanel));
   const Index depth_blocks = single ? divide_up(term.depth, packed ? kFarFloats / kPanel : near_depth) : 1;
-  const bool stages = single && !packed && term.right.stride > kPanel && rows.size() >= kRowsWorthStaging;
+  const bool stages = single && !packed && term.right.stride % 128 == 0 && rows.size() >= kRowsWorthStaging;
   alignas(64) float staging[kNearFloats];
   for (Index depth_block = 0; depth_block < depth_blocks; ++depth_block) {
     const Range depth = share(term.depth, depth_block, depth_blocks);
@@ -98,7 +126,8 @@ void multiply_blocks(const Product& product, Range rows, Range columns) {
     for (Index row_block = 0; row_block < row_blocks; ++row_block) {
       const Range block = share(rows.size(), row_block, row_blocks, 6);
       if (block.size() == 0) continue;
-      multiply_block(product, {rows.begin + block.begin, rows.begin + block.end}, columns, depth, stages ? staging : nullptr);
+      multiply_block(product, {rows.begin + block.begin, rows.begin + block.end}, columns, depth,
+                     stages ? staging : nullptr);
     }
   }
 }

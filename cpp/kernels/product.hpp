@@ -1,6 +1,8 @@
 // The matrix product behind every dense, convolutional and recurrent layer, forward and backward.
 #pragma once
 
+#include <span>
+
 #include "kernels/matrix.hpp"
 
 namespace ranvier {
@@ -29,6 +31,7 @@ struct Product {
   bool relu = false;
   bool alone = false;     // no other row must round alike, so a single row may be summed in interleaved parts
   bool mirrored = false;  // take the panels last to first: those used last are still in cache
+  std::span<const float> upcoming{};  // what the caller will touch next; it is fetched while the product runs
 };
 
 // `workers` may be null; they are used only if the product is large enough to repay them.

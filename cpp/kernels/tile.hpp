@@ -22,6 +22,8 @@ struct PanelJob {
   const float* start;  // what the sums start from: `out`, a bias with start_row 0, or null for zero
   Index start_row;
   bool relu;
+  // Memory that is fetched into the second-level cache on the side, a few bytes for each step along the depth.
+  std::uintptr_t upcoming, upcoming_step;
 };
 
 // The most rows that a tile of this width can have. Beyond 8, the rows' addresses spill from the registers.
@@ -30,7 +32,7 @@ constexpr Index tile_rows(Index vectors) { return std::min<Index>(8, (simd::kReg
 // Computes `count` tiles of Rows x Vectors, one below the other, from `row` on. A tile of few sums would wait on the
 // latency of each multiply-add, so it can keep several Parts of every sum, which take turns along the depth.
 template <Index Rows, Index Vectors, Index Parts = 1>
-void multiply_tiles(const PanelJob& job, Index row, Index count) {
+void multiply_tiles(PanelJob& job, Index row, Index count) {
   using simd::kLanes, simd::Vec;
   for (; count > 0; --count, row += Rows) {
     Vec sums[Parts][Rows][Vectors];
@@ -41,12 +43,22 @@ void multiply_tiles(const PanelJob& job, Index row, Index count) {
         for (Index v = 0; v < Vectors; ++v) body(r, v);
       }
     };
+    // The asm keeps this a walk of one pointer; compilers would work out every address beforehand, and spill them.
+    const auto each_place = [&](auto* first, Index stride, auto body) __attribute__((always_inline)) {
+      each_sum([&](Index r, Index v) __attribute__((always_inline)) {
+        if (v == 0) asm volatile("" : "+r"(first));
+        body(first + v * kLanes, sums[0][r][v], v);
+        if (v + 1 == Vectors) first += stride;
+      });
+    };
     RANVIER_UNROLL
     for (Index part = 0; part < Parts; ++part) each_sum([&](Index r, Index v) { sums[part][r][v] = Vec{}; });
     if (job.start != nullptr) {
-      const float* start = job.start + row * job.start_row;
-      each_sum([&](Index r, Index v) { sums[0][r][v] = simd::load(start + r * job.start_row + v * kLanes); });
+      each_place(job.start + row * job.start_row, job.start_row,
+                 [](const float* from, Vec& sum, Index) { sum = simd::load(from); });
     }
+    std::uintptr_t upcoming = job.upcoming;
+    const std::uintptr_t upcoming_step = job.upcoming_step;
 
     for (Index term = 0; term < job.term_count; ++term) {
       const PanelJob::Operands& operands = job.terms[term];
@@ -56,8 +68,13 @@ void multiply_tiles(const PanelJob& job, Index row, Index count) {
         const float* right = operands.right + tap * operands.right_tap;
         const auto advance = [&](Index part) __attribute__((always_inline)) {
           each_sum([&](Index r, Index v) {
-            sums[part][r][v] = simd::fma(simd::splat(left[r * left_row]), simd::load(right + v * kLanes), sums[part][r][v]);
+            sums[part][r][v] =
+                simd::fma(simd::splat(left[r * left_row]), simd::load(right + v * kLanes), sums[part][r][v]);
           });
+          if constexpr (Rows * Vectors >= 10) {                                 // smaller tiles have no load to spare
+            __builtin_prefetch(reinterpret_cast<const void*>(upcoming), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+            upcoming += upcoming_step;
+          }
           left += left_depth;
           right += right_depth;
         };
@@ -76,14 +93,15 @@ void multiply_tiles(const PanelJob& job, Index row, Index count) {
     for (Index part = Parts - 1; part > 0; --part) {
       each_sum([&](Index r, Index v) { sums[(part - 1) / 2][r][v] += sums[part][r][v]; });
     }
+    job.upcoming = upcoming;
     if (job.relu) each_sum([&](Index r, Index v) { sums[0][r][v] = simd::max(Vec{}, sums[0][r][v]); });
     float* out = job.out + row * job.out_row;
     const Index out_row = job.out_row, last_lanes = job.last_lanes;
     if (last_lanes == kLanes) {
-      each_sum([&](Index r, Index v) { simd::store(out + r * out_row + v * kLanes, sums[0][r][v]); });
+      each_place(out, out_row, [](float* to, Vec sum, Index) { simd::store(to, sum); });
     } else {
-      each_sum([&](Index r, Index v) {
-        simd::store(out + r * out_row + v * kLanes, sums[0][r][v], v + 1 < Vectors ? kLanes : last_lanes);
+      each_place(out, out_row, [=](float* to, Vec sum, Index v) {
+        v + 1 < Vectors ? simd::store(to, sum) : simd::store(to, sum, last_lanes);
       });
     }
   }

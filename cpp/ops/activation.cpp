@@ -25,7 +25,8 @@ class Elementwise final : public Op {
   void backward(const Call& call) const override {
     const auto chain = [derivative = derivative_](Vec x, Vec y, Vec dy) { return dy * derivative(x, y); };
     each_part(call, [&](Index at, Index size) {
-      map(call.in[0].gradient + at, size, chain, call.in[0].value + at, call.out[0].value + at, call.out[0].gradient + at);
+      map(call.in[0].gradient + at, size, chain, call.in[0].value + at, call.out[0].value + at,
+          call.out[0].gradient + at);
     });
   }
 
@@ -51,7 +52,8 @@ class Softmax final : public Op {
   }
 
   void forward(const Call& call) const override {
-    for (Index at = 0; at < call.rows * size_; at += width_) softmax(call.out[0].value + at, call.in[0].value + at, width_);
+    for (Index at = 0; at < call.rows * size_; at += width_)
+      softmax(call.out[0].value + at, call.in[0].value + at, width_);
   }
 
   void backward(const Call& call) const override {
@@ -95,7 +97,8 @@ OpPointer make_activation(const Settings& settings, const Shapes& inputs) {
     return make([k](Vec x) { return simd::sigmoid(k * x); }, [k](Vec, Vec y) { return k * y * (1.0F - y); });
   }
   if (name == "tanh") return make([](Vec x) { return simd::tanh(x); }, [](Vec, Vec y) { return 1.0F - y * y; });
-  if (name == "softplus") return make([](Vec x) { return simd::softplus(x); }, [](Vec x, Vec) { return simd::sigmoid(x); });
+  if (name == "softplus")
+    return make([](Vec x) { return simd::softplus(x); }, [](Vec x, Vec) { return simd::sigmoid(x); });
   if (name == "silu") {
     return make([](Vec x) { return x * simd::sigmoid(x); },
                 [](Vec x, Vec y) {

@@ -16,7 +16,8 @@ class Broadcast {
       const Index count = output.end()[-back];
       const bool varies = back <= std::ssize(operand) && operand.end()[-back] == count;
       if (count == 1) continue;
-      if (groups_.empty() || (groups_.back().stride != 0) != varies) groups_.push_back({1, full_stride, varies ? stride : 0});
+      if (groups_.empty() || (groups_.back().stride != 0) != varies)
+        groups_.push_back({1, full_stride, varies ? stride : 0});
       groups_.back().count *= count;
       full_stride *= count;
       if (varies) stride *= count;
@@ -30,7 +31,9 @@ class Broadcast {
   void combine(float* to, const float* values, const float* operand, Index rows, Function function) const {
     each_run(rows, [=](Index at, Index own, Index count, bool repeated) {
       if (repeated) {
-        map(to + at, count, [=, other = simd::splat(operand[own])](Vec value) { return function(value, other); }, values + at);
+        map(
+            to + at, count, [=, other = simd::splat(operand[own])](Vec value) { return function(value, other); },
+            values + at);
       } else {
         map(to + at, count, function, values + at, operand + own);
       }
@@ -72,7 +75,8 @@ class Broadcast {
       body(at, own, group.count, group.stride == 0);
       return;
     }
-    for (Index i = 0; i < group.count; ++i) descend(level - 1, at + i * group.full_stride, own + i * group.stride, body);
+    for (Index i = 0; i < group.count; ++i)
+      descend(level - 1, at + i * group.full_stride, own + i * group.stride, body);
   }
 
   Index full_size_;
@@ -141,7 +145,9 @@ class Arithmetic final : public Op {
   static constexpr std::size_t kMostOperands = 1000;
 
   void apply(const Call& call, char sign, float* to, const float* values, std::size_t operand) const {
-    const auto with = [&](auto function) { operands_[operand].combine(to, values, call.in[operand].value, call.rows, function); };
+    const auto with = [&](auto function) {
+      operands_[operand].combine(to, values, call.in[operand].value, call.rows, function);
+    };
     if (sign == '+') with([](Vec a, Vec b) { return a + b; });
     if (sign == '-') with([](Vec a, Vec b) { return a - b; });
     if (sign == '*') with([](Vec a, Vec b) { return a * b; });

@@ -52,7 +52,8 @@ class BatchNorm final : public Op {
     const Moments moments = moments_of(call);
     each_block(call, [&](Index at, Index count) {
       for (Index end = at + count * channels_; at < end; at += channels_) {
-        map(call.out[0].value + at, channels_,
+        map(
+            call.out[0].value + at, channels_,
             [](Vec x, Vec mean, Vec gain, Vec bias) { return simd::fma(x - mean, gain, bias); }, call.in[0].value + at,
             moments.mean, moments.gain, call.weights[1].value);
       }
@@ -92,7 +93,8 @@ class BatchNorm final : public Op {
     }
     each_block(call, [&](Index at, Index count) {
       for (Index end = at + count * channels_; at < end; at += channels_) {
-        map(call.in[0].gradient + at, channels_,
+        map(
+            call.in[0].gradient + at, channels_,
             [](Vec x, Vec dy, Vec mean, Vec gain, Vec a, Vec b) { return gain * simd::fma(mean - x, b, dy - a); },
             call.in[0].value + at, call.out[0].gradient + at, moments.mean, moments.gain, drift, slope);
       }
@@ -129,7 +131,8 @@ class BatchNorm final : public Op {
       mean[c] = static_cast<float>(call.totals[1 + c] / call.totals[0]);
       inverse[c] = static_cast<float>(variance(call.totals, c));
     }
-    map(inverse, channels_, [epsilon = static_cast<float>(epsilon_)](Vec v) { return 1.0F / simd::sqrt(v + epsilon); },
+    map(
+        inverse, channels_, [epsilon = static_cast<float>(epsilon_)](Vec v) { return 1.0F / simd::sqrt(v + epsilon); },
         fresh ? inverse : call.weights[kVariance].value);
     map(gain, channels_, [](Vec a, Vec b) { return a * b; }, inverse, call.weights[0].value);
     return {fresh ? mean : call.weights[kMean].value, inverse, gain};
@@ -142,7 +145,8 @@ class BatchNorm final : public Op {
     const bool ragged = steps_ > 0 && call.in[0].lengths != nullptr;
     for (Index row = 0; row < (ragged ? call.rows : 1); ++row) {
       const Index count = ragged ? call.in[0].lengths[row] * (positions_ / steps_) : call.rows * positions_;
-      for (Index at = 0; at < count; at += kBlock) body((row * positions_ + at) * channels_, std::min(kBlock, count - at));
+      for (Index at = 0; at < count; at += kBlock)
+        body((row * positions_ + at) * channels_, std::min(kBlock, count - at));
     }
   }
 

@@ -31,7 +31,8 @@ class Concatenate final : public Op {
   void backward(const Call& call) const override {
     const float* from = call.out[0].gradient;
     for (std::size_t i = 0; i < widths_.size(); from += widths_[i++]) {
-      if (call.in[i].gradient != nullptr) copy_rows(call.in[i].gradient, widths_[i], from, width_, call.rows * outer_, widths_[i]);
+      if (call.in[i].gradient != nullptr)
+        copy_rows(call.in[i].gradient, widths_[i], from, width_, call.rows * outer_, widths_[i]);
     }
   }
 

@@ -31,7 +31,8 @@ class Convolution final : public Linear {
     streams = window.causal();
     state_size = 1 + times(window.reach - 1, channels_);
     scratch_size = depth_;
-    const Index padded_steps = std::max(times(group_, window.span(out_steps_)), window.span(out_steps_) + kMostParts * window.reach);
+    const Index padded_steps =
+        std::max(times(group_, window.span(out_steps_)), window.span(out_steps_) + kMostParts * window.reach);
     fixed_scratch_size = std::max(times(padded_steps, channels_), times(out_steps_ + 2 * margin_, width_));
     work = static_cast<double>(out_steps_) * static_cast<double>(packed_size(depth_, width_));
   }
@@ -81,7 +82,8 @@ class Convolution final : public Linear {
   Index runs() const { return window_.dilation == 1 ? 1 : window_.size; }
   Index run_depth() const { return window_.dilation == 1 ? depth_ : channels_; }
 
-  void forward_windows(const Call& call, Index row, Index length, Range windows, float* padded, Workers* workers) const {
+  void forward_windows(const Call& call, Index row, Index length, Range windows, float* padded,
+                       Workers* workers) const {
     const float* x = call.in[0].value + row * steps_ * channels_;
     const Index first = windows.begin * window_.stride - window_.lead(length), span = window_.span(windows.size());
     const bool inside = first >= 0 && first + span <= length;
@@ -102,7 +104,8 @@ class Convolution final : public Linear {
       float* state = call.state + row * call.state_stride;
       float* taps = call.scratch + row * depth_;
       const float* x = call.in[0].value + row * channels_;
-      const Index oldest = state[0] >= 0 && state[0] < static_cast<float>(ring) ? static_cast<Index>(state[0]) % ring : 0;
+      const Index oldest =
+          state[0] >= 0 && state[0] < static_cast<float>(ring) ? static_cast<Index>(state[0]) % ring : 0;
       for (Index tap = 0, at = oldest; tap + 1 < window_.size; ++tap, at += window_.dilation) {
         copy(taps + tap * channels_, state + 1 + (at < ring ? at : at - ring) * channels_, channels_);
       }
@@ -110,7 +113,8 @@ class Convolution final : public Linear {
       copy(state + 1 + oldest * channels_, x, channels_);
       state[0] = static_cast<float>(oldest + 1 < ring ? oldest + 1 : 0);
     }
-    apply(call, {.left = call.scratch, .left_row = depth_, .depth = depth_}, call.rows, call.out[0].value, call.workers);
+    apply(call, {.left = call.scratch, .left_row = depth_, .depth = depth_}, call.rows, call.out[0].value,
+          call.workers);
   }
 
   // For each tap: the input, shifted and transposed, times dy. The rows of the group are the product's taps.
@@ -142,7 +146,8 @@ class Convolution final : public Linear {
   void backward_to_input(const Call& call, Index row, Index length) const {
     const Index stride = window_.stride, dilation = window_.dilation, count = window_.count(length);
     const Index lead = window_.lead(length), common = std::gcd(stride, dilation), tap_step = stride / common;
-    copy_padded(call.scratch, call.out[0].gradient + row * out_steps_ * width_, count, width_, -margin_, count + 2 * margin_);
+    copy_padded(call.scratch, call.out[0].gradient + row * out_steps_ * width_, count, width_, -margin_,
+                count + 2 * margin_);
     float* dx = call.in[0].gradient + row * steps_ * channels_;
     if (stride > 1) zero(dx, length * channels_);  // no tap may reach some phases
     const ConstMatrix transposed = ConstMatrix::packed(call.weights[0].transposed, window_.size * width_, channels_);

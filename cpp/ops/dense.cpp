@@ -12,6 +12,10 @@ class Dense final : public Linear {
     outputs[0].back() = width_;
     if (input.size() > 1) timed_inputs = {0};
     streams = input.size() > 1;
+    if (rearranges()) {
+      scratch_size = times(positions_, depth_ + round_up(width_, kLine));
+      fixed_scratch_size = (depth_ + 1) * 2 * kLine;
+    }
     work = static_cast<double>(positions_) * static_cast<double>(packed_size(depth_, width_));
   }
 
@@ -25,9 +29,11 @@ class Dense final : public Linear {
     const float* dy = call.out[0].gradient;
     backward_through_bias(call, 0, rows, call.accumulate);
     if (call.weights[0].gradient != nullptr) {  // xᵀ · dy
+      Term term{.left = call.in[0].value, .left_row = 1, .left_depth = depth_, .right = {dy, width_}, .depth = rows};
+      if (rearranges() && rows >= 2 * kLine) term = rearranged(call, rows);
       multiply({.rows = depth_,
                 .columns = width_,
-                .first = {.left = call.in[0].value, .left_row = 1, .left_depth = depth_, .right = {dy, width_}, .depth = rows},
+                .first = term,
                 .out = kernel_gradient(call),
                 .accumulate = call.accumulate},
                call.workers);
@@ -44,6 +50,20 @@ class Dense final : public Linear {
   }
 
  private:
+  // A large layer reads x and dy so often that it pays to copy them into the order in which they are read.
+  bool rearranges() const { return depth_ >= 384 && width_ >= 384; }
+
+  Term rearranged(const Call& call, Index rows) const {
+    const Index pitch = odd_lines(rows);
+    float *packed = call.scratch, *transposed = packed + packed_size(rows, width_);
+    split(call.workers, rows * (depth_ + width_) * kPassCost, rows, kLine, [&](Range part) {
+      transpose_matrix({transposed, pitch}, {call.in[0].value, depth_}, part, depth_);
+      copy_matrix(Matrix::packed(packed, rows, width_).from_row(part.begin),
+                  {call.out[0].gradient + part.begin * width_, width_}, part.size(), width_);
+    });
+    return {.left = transposed, .left_row = pitch, .right = ConstMatrix::packed(packed, rows, width_), .depth = rows};
+  }
+
   Index positions_;  // per row
 };
 

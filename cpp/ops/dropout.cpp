@@ -9,7 +9,9 @@ namespace {
 class Dropout final : public Op {
  public:
   Dropout(double rate, const Shape& input)
-      : threshold_(static_cast<std::uint32_t>(rate * 0x1p32)), scale_(static_cast<float>(1 / (1 - rate))), size_(count_of(input)) {
+      : threshold_(static_cast<std::uint32_t>(rate * 0x1p32)),
+        scale_(static_cast<float>(1 / (1 - rate))),
+        size_(count_of(input)) {
     outputs = {input};
     timed_inputs = {0};
     streams = true;

@@ -36,7 +36,8 @@ class Embedding final : public Op {
  private:
   Index entry(const Call& call, Index at) const {
     const double value = call.in[0].value[at];
-    if (value >= 0 && value < static_cast<double>(entries_) && value == static_cast<double>(static_cast<Index>(value))) {
+    if (value >= 0 && value < static_cast<double>(entries_) &&
+        value == static_cast<double>(static_cast<Index>(value))) {
       return static_cast<Index>(value);
     }
     refuse("row " + std::to_string(call.row_numbers[at / positions_]) + " gives it " + spelled(value) +

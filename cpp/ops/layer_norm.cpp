@@ -28,7 +28,8 @@ class LayerNorm final : public Op {
       const float mean = first + share * sum_of(width_, [=](Vec v) { return v - first; }, x);
       const float variance = share * sum_of(width_, [=](Vec v) { return (v - mean) * (v - mean); }, x);
       const float inverse = 1 / std::sqrt(variance + epsilon_);
-      map(call.out[0].value + at * width_, width_,
+      map(
+          call.out[0].value + at * width_, width_,
           [=](Vec v, Vec scale, Vec bias) { return simd::fma((v - mean) * inverse, scale, bias); }, x,
           call.weights[0].value, call.weights[1].value);
       if (call.saved == nullptr) continue;
@@ -49,11 +50,13 @@ class LayerNorm final : public Op {
       const float *x = call.in[0].value + at * width_, *dy = call.out[0].gradient + at * width_;
       const float mean = call.saved[2 * at], inverse = call.saved[2 * at + 1];
       const auto normal = [=](Vec v) { return (v - mean) * inverse; };
-      if (learns) map(d_scale, width_, [=](Vec sum, Vec v, Vec d) { return simd::fma(normal(v), d, sum); }, d_scale, x, dy);
+      if (learns)
+        map(d_scale, width_, [=](Vec sum, Vec v, Vec d) { return simd::fma(normal(v), d, sum); }, d_scale, x, dy);
       if (call.in[0].gradient == nullptr) continue;
       const float drift = share * sum_of(width_, [](Vec d, Vec s) { return d * s; }, dy, scale);
       const float slope = share * sum_of(width_, [=](Vec v, Vec d, Vec s) { return d * s * normal(v); }, x, dy, scale);
-      map(call.in[0].gradient + at * width_, width_,
+      map(
+          call.in[0].gradient + at * width_, width_,
           [=](Vec v, Vec d, Vec s) { return (d * s - drift - normal(v) * slope) * inverse; }, x, dy, scale);
     }
     if (learns) add_column_sums(d_bias, call.out[0].gradient, width_, call.rows * positions_, width_);

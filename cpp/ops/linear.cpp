@@ -16,12 +16,12 @@ void Linear::backward_through_bias(const Call& call, Index first, Index rows, bo
     }
     for (Index row = 0; row < rows; row += kNearRows) {
       float* block = dy + row * width + columns.begin;
-      const float* outputs = y + row * width + columns.begin;
+      const float* shown = y + row * width + columns.begin;
       sum_columns(
           std::min(kNearRows, rows - row), columns.size(),
           [=](Index r, Index column, auto count) {
             const Index at = r * width + column;
-            const Vec passed = simd::load(outputs + at, count) > 0 ? simd::load(block + at, count) : Vec{};
+            const Vec passed = simd::load(shown + at, count) > 0 ? simd::load(block + at, count) : Vec{};
             simd::store(block + at, passed, count);
             return passed;
           },

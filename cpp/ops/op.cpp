@@ -55,7 +55,8 @@ const Shape& sequence(const Shape& input) {
 void zero_tails(float* values, const Index* lengths, Index rows, const Shape& shape) {
   if (lengths == nullptr) return;
   const Index steps = shape[0], width = count_of(shape) / steps;
-  for (Index row = 0; row < rows; ++row) zero(values + (row * steps + lengths[row]) * width, (steps - lengths[row]) * width);
+  for (Index row = 0; row < rows; ++row)
+    zero(values + (row * steps + lengths[row]) * width, (steps - lengths[row]) * width);
 }
 
 }  // namespace ranvier

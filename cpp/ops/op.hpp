@@ -102,6 +102,7 @@ class Op {
   Index saved_size = 0, scratch_size = 0, fixed_scratch_size = 0, state_size = 0;
   Index meeting_size = 0;
   Index preferred_rows = 1;  // fewer at a time leave the processor idle
+  Index turns = 1;           // parts of the work that must follow one another
   double work = 0;           // multiply-adds per row, beyond one pass over the inputs and outputs
 };
 

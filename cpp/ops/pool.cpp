@@ -66,7 +66,8 @@ struct Mean {
   template <class Put>
   RANVIER_INLINE void backward(const Patch& patch, const float* dy, Put put) const {
     for (Index at = 0; at < patch.steps * patch.width; at += patch.width) {
-      simd::each_vector(patch.width, [=](Index c, auto lanes) { put(at + c, lanes, simd::load(dy + c, lanes) * patch.share); });
+      simd::each_vector(patch.width,
+                        [=](Index c, auto lanes) { put(at + c, lanes, simd::load(dy + c, lanes) * patch.share); });
     }
   }
 };
@@ -115,13 +116,15 @@ class Pool final : public Op {
     if (!window) return;
     require(window->every_window_meets_the_row(), "the padding must be less than a window");
     timed_inputs = {0};
-    work = static_cast<double>(out_steps_) * static_cast<double>(std::min(window->size, steps_) * round_up(width_, kLine));
+    work =
+        static_cast<double>(out_steps_) * static_cast<double>(std::min(window->size, steps_) * round_up(width_, kLine));
   }
 
   Index length_after(Index length) const override { return window_ ? window_->count(length) : 1; }
 
   void forward(const Call& call) const override {
-    each_patch(call, [rule = rule_](const Patch& patch, Index, Index) __attribute__((always_inline)) { rule.forward(patch); });
+    each_patch(
+        call, [rule = rule_](const Patch& patch, Index, Index) __attribute__((always_inline)) { rule.forward(patch); });
   }
 
   void backward(const Call& call) const override {
@@ -159,7 +162,8 @@ class Pool final : public Op {
       for (Index at = 0; at < count; ++at, start += stride) {
         const Index begin = std::max<Index>(start, 0), steps = std::min(start + size, length) - begin;
         const Index from = (row * steps_ + begin) * width, to = (row * out_steps_ + at) * width;
-        body({x + from, y + to, steps, width, steps == size || count_padding_ ? share : 1 / static_cast<float>(steps)}, from, to);
+        body({x + from, y + to, steps, width, steps == size || count_padding_ ? share : 1 / static_cast<float>(steps)},
+             from, to);
       }
     }
   }

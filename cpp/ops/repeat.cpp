@@ -17,14 +17,16 @@ class Repeat final : public Op {
 
   void forward(const Call& call) const override {
     for (Index run = 0; run < call.rows * runs_; ++run) {
-      copy_rows(call.out[0].value + run * factor_ * width_, width_, call.in[0].value + run * width_, 0, factor_, width_);
+      copy_rows(call.out[0].value + run * factor_ * width_, width_, call.in[0].value + run * width_, 0, factor_,
+                width_);
     }
   }
 
   void backward(const Call& call) const override {
     zero(call.in[0].gradient, call.rows * runs_ * width_);
     for (Index run = 0; run < call.rows * runs_; ++run) {
-      add_column_sums(call.in[0].gradient + run * width_, call.out[0].gradient + run * factor_ * width_, width_, factor_, width_);
+      add_column_sums(call.in[0].gradient + run * width_, call.out[0].gradient + run * factor_ * width_, width_,
+                      factor_, width_);
     }
   }
 

@@ -9,7 +9,8 @@ class Reshape final : public Op {
   Reshape(Shape shape, const Shape& input) : size_(count_of(input)) {
     const auto open = std::find(shape.begin(), shape.end(), -1);
     if (open != shape.end()) *open = 1;
-    require(std::all_of(shape.begin(), shape.end(), [](Index size) { return size > 0; }), "only one size can be -1, and none 0");
+    require(std::all_of(shape.begin(), shape.end(), [](Index size) { return size > 0; }),
+            "only one size can be -1, and none 0");
     if (open != shape.end()) *open = size_ / count_of(shape);
     require(count_of(shape) == size_, "the number of values must stay the same");
     check_shape(shape);

@@ -7,7 +7,8 @@ namespace ranvier {
 
 Index times(Index a, Index b) {
   constexpr Index kMaxCount = Index{1} << 42;
-  if (b > 0 && a > kMaxCount / b) refuse(spelled(static_cast<double>(a) * static_cast<double>(b)) + " values are too many");
+  if (b > 0 && a > kMaxCount / b)
+    refuse(spelled(static_cast<double>(a) * static_cast<double>(b)) + " values are too many");
   return a * b;
 }
 
@@ -25,9 +26,9 @@ void check_shape(const Shape& shape) {
 }
 
 std::string spelled(const Shape& shape) {
-  std::string text;
-  for (const Index size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
-  return "(" + text + (shape.size() == 1 ? ",)" : ")");
+  std::string text = "(";
+  for (const Index size : shape) text.append(text.size() == 1 ? "" : ", ").append(std::to_string(size));
+  return text.append(shape.size() == 1 ? ",)" : ")");
 }
 
 std::string spelled(double number) {

@@ -28,12 +28,15 @@ class Slice final : public Op {
   Index length_after(Index length) const override { return axis_ == 0 ? picked(length).size() : length; }
 
   void forward(const Call& call) const override {
-    each_run(call, [&](Index from, Index to, Index size) { copy(call.out[0].value + to, call.in[0].value + from, size); });
+    each_run(call,
+             [&](Index from, Index to, Index size) { copy(call.out[0].value + to, call.in[0].value + from, size); });
   }
 
   void backward(const Call& call) const override {
     zero(call.in[0].gradient, call.rows * outer_ * size_ * inner_);
-    each_run(call, [&](Index from, Index to, Index size) { copy(call.in[0].gradient + from, call.out[0].gradient + to, size); });
+    each_run(call, [&](Index from, Index to, Index size) {
+      copy(call.in[0].gradient + from, call.out[0].gradient + to, size);
+    });
   }
 
  private:

@@ -48,7 +48,8 @@ class Transpose final : public Op {
   }
 
   void backward(const Call& call) const override {
-    for (Index at = 0; at < call.rows * size_; at += size_) back_.write(call.in[0].gradient + at, call.out[0].gradient + at);
+    for (Index at = 0; at < call.rows * size_; at += size_)
+      back_.write(call.in[0].gradient + at, call.out[0].gradient + at);
   }
 
  private:

@@ -32,7 +32,8 @@ struct Window {
   // As `count`, but refuses a row that has none.
   Index checked_count(Index length) const {
     if (count(length) > 0) return count(length);
-    refuse(std::to_string(length) + " steps are fewer than the " + std::to_string(reach - before_ - after_) + " that it needs");
+    refuse(std::to_string(length) + " steps are fewer than the " + std::to_string(reach - before_ - after_) +
+           " that it needs");
   }
 
   // The steps, padding included, that `windows` windows cover.

@@ -13,4 +13,7 @@ inline constexpr Index kLine = 16;
 constexpr Index divide_up(Index count, Index unit) { return (count + unit - 1) / unit; }
 constexpr Index round_up(Index count, Index unit) { return divide_up(count, unit) * unit; }
 
+// Room for a row of floats. Rows that lie an odd number of lines apart do not crowd into the same cache sets.
+constexpr Index odd_lines(Index floats) { return round_up(floats, kLine) | kLine; }
+
 }  // namespace ranvier

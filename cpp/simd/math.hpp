@@ -7,9 +7,9 @@
 
 namespace ranvier::simd {
 
-// exp(rate * x) = scale * (1 + fraction). The parts give both exp and exp - 1 without cancellation.
+// exp(rate * x) = scale * (1 + r * slope). The parts give both exp and exp - 1 without cancellation.
 struct Exponential {
-  Vec scale, fraction;
+  Vec scale, r, slope;
 };
 
 // |rate * x| must be at most 88. At -88 the scale is exactly zero.
@@ -19,30 +19,28 @@ RANVIER_INLINE Exponential exponential(Vec x, float rate) {
   const Vec to_base_two = splat(rate * std::numbers::log2e_v<float>);
   const Vec rounded = fma(x, to_base_two, splat(kRound));
   const Vec r = fma(x, to_base_two, kRound - rounded);
-  // Taylor series of 2^r - 1 for |r| <= 1/2, in pairs to shorten the chain of dependent operations.
-  constexpr float kC1 = std::numbers::ln2_v<float>, kC2 = kC1 * kC1 / 2, kC3 = kC2 * kC1 / 3;
-  constexpr float kC4 = kC3 * kC1 / 4, kC5 = kC4 * kC1 / 5, kC6 = kC5 * kC1 / 6;
-  const Vec r2 = r * r;
-  const Vec high = fma(fma(r, splat(kC6), splat(kC5)), r2, fma(r, splat(kC4), splat(kC3)));
-  const Vec series = fma(high, r2, fma(r, splat(kC2), splat(kC1)));
-  return {std::bit_cast<Vec>(std::bit_cast<Bits>(rounded) << 23), series * r};
+  // (2^r - 1) / r for |r| <= 1/2, interpolated at five Chebyshev points; the relative error is below 6e-7.
+  Vec slope = fma(splat(0.00133813025F), r, splat(0.00966636852F));
+  slope = fma(fma(fma(slope, r, splat(0.0555038101F)), r, splat(0.24022349F)), r, splat(0.693147181F));
+  return {std::bit_cast<Vec>(std::bit_cast<Bits>(rounded) << 23), r, slope};
 }
 
 RANVIER_INLINE Vec clamp(Vec x, float bound) { return min(splat(bound), max(splat(-bound), x)); }
 
 RANVIER_INLINE Vec exp(Vec x) {
-  const auto [scale, fraction] = exponential(clamp(x, 88), 1);
-  return fma(scale, fraction, scale);
+  const auto [scale, r, slope] = exponential(clamp(x, 88), 1);
+  return scale * fma(r, slope, splat(1));
 }
 
 RANVIER_INLINE Vec sigmoid(Vec x) {
-  const auto [scale, fraction] = exponential(clamp(x, 88), -1);
-  return 1.0F / fma(scale, fraction, scale + 1.0F);
+  const auto [scale, r, slope] = exponential(clamp(x, 88), -1);
+  return 1.0F / fma(scale, fma(r, slope, splat(1)), splat(1));
 }
 
 RANVIER_INLINE Vec tanh(Vec x) {
-  const auto [scale, fraction] = exponential(clamp(x, 10), 2);
-  return fma(scale, fraction, scale - 1.0F) / fma(scale, fraction, scale + 1.0F);
+  const auto [scale, r, slope] = exponential(clamp(x, 10), 2);
+  const Vec less_one = fma(scale * r, slope, scale - 1.0F);
+  return less_one / (less_one + 2.0F);
 }
 
 // log(1 + exp(x)), from log(1 + u) = 2 atanh(u / (2 + u)) with u = exp(-|x|).

@@ -10,7 +10,14 @@
 #include "simd/index.hpp"
 
 #if defined(__x86_64__)
+// GCC 12 warns about the deliberately undefined vectors in its own header.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <immintrin.h>
+#pragma GCC diagnostic pop
 #elif defined(__aarch64__)
 #include <arm_neon.h>
 #endif

@@ -15,7 +15,8 @@ struct Sloped {
 };
 
 template <class Function>
-double sum_losses(const float* values, const float* targets, const float* weights, Index size, float scale, float* gradient, Function function) {
+double sum_losses(const float* values, const float* targets, const float* weights, Index size, float scale,
+                  float* gradient, Function function) {
   constexpr Index kBlock = 4096;  // summed in float32
   double total = 0;
   for (Index first = 0; first < size; first += kBlock) {
@@ -44,27 +45,37 @@ Loss::Loss(const Objective& objective, const Shape& shape, Index target_size)
       size_(count_of(shape)),
       width_(shape.back()),
       target_size_(target_size) {
-  static constexpr std::pair<std::string_view, Kind> kKinds[] = {
-      {"mse", kSquared},       {"half_squared_error", kHalfSquared}, {"mae", kAbsolute},
-      {"huber", kHuber},       {"binary_cross_entropy", kBinary},    {"cross_entropy", kProbabilities},
-      {"quantile", kQuantile}, {"gradient", kGiven}};
-  const auto* found = std::find_if(std::begin(kKinds), std::end(kKinds), [&](const auto& entry) { return entry.first == objective.name; });
+  static constexpr std::pair<std::string_view, Kind> kKinds[] = {{"mse", kSquared},
+                                                                 {"half_squared_error", kHalfSquared},
+                                                                 {"mae", kAbsolute},
+                                                                 {"huber", kHuber},
+                                                                 {"binary_cross_entropy", kBinary},
+                                                                 {"cross_entropy", kProbabilities},
+                                                                 {"quantile", kQuantile},
+                                                                 {"gradient", kGiven}};
+  const auto* found = std::find_if(std::begin(kKinds), std::end(kKinds),
+                                   [&](const auto& entry) { return entry.first == objective.name; });
   if (found == std::end(kKinds)) refuse("there is no loss " + objective.name);
   kind_ = found->second == kProbabilities && target_size != size_ ? kLabels : found->second;
   if (parameters_.empty()) parameters_ = {0};
   if (kind_ == kQuantile) width_ = std::ssize(parameters_);
-  require(target_size * (kind_ == kLabels || kind_ == kQuantile ? width_ : 1) == size_, "y does not fit the model's output");
+  require(target_size * (kind_ == kLabels || kind_ == kQuantile ? width_ : 1) == size_,
+          "y does not fit the model's output");
 }
 
-double Loss::evaluate(const float* values, const float* targets, const float* weights, Index rows, float scale, float* gradient) const {
+double Loss::evaluate(const float* values, const float* targets, const float* weights, Index rows, float scale,
+                      float* gradient) const {
   if (kind_ == kLabels || kind_ == kProbabilities || (kind_ == kQuantile && width_ > 1)) {
     return by_group(values, targets, weights, rows * size_ / width_, scale, gradient);
   }
   return by_element(values, targets, weights, rows * size_, scale, gradient);
 }
 
-double Loss::by_element(const float* values, const float* targets, const float* weights, Index count, float scale, float* gradient) const {
-  const auto with = [&](auto function) { return sum_losses(values, targets, weights, count, scale, gradient, function); };
+double Loss::by_element(const float* values, const float* targets, const float* weights, Index count, float scale,
+                        float* gradient) const {
+  const auto with = [&](auto function) {
+    return sum_losses(values, targets, weights, count, scale, gradient, function);
+  };
   const float k = parameters_[0];
   switch (kind_) {
     case kSquared:
@@ -92,7 +103,8 @@ double Loss::by_element(const float* values, const float* targets, const float* 
   }
 }
 
-double Loss::by_group(const float* values, const float* targets, const float* weights, Index groups, float scale, float* gradient) const {
+double Loss::by_group(const float* values, const float* targets, const float* weights, Index groups, float scale,
+                      float* gradient) const {
   const Index width = width_;
   const float share = 1 / static_cast<float>(width), spread = parameters_[0] * share, kept = 1 - parameters_[0];
   double total = 0;
@@ -101,7 +113,8 @@ double Loss::by_group(const float* values, const float* targets, const float* we
     if (kind_ == kQuantile) {
       const float weight = (weights == nullptr ? 1 : weights[group]) * share;
       simd::each_vector(width, [&](Index i, auto count) {
-        const auto [loss, slope] = pinball(simd::load(values + i, count), simd::splat(targets[group]), simd::load(parameters_.data() + i, count));
+        const auto [loss, slope] = pinball(simd::load(values + i, count), simd::splat(targets[group]),
+                                           simd::load(parameters_.data() + i, count));
         sums += simd::keep(loss, count) * weight;
         simd::store(gradient + i, slope * (weight * scale), count);
       });

@@ -20,7 +20,8 @@ class Loss {
   Loss(const Objective& objective, const Shape& shape, Index target_size);
 
   // Returns Σ weight · loss over the rows, and writes `scale` times its gradient. Null weights are all 1.
-  double evaluate(const float* values, const float* targets, const float* weights, Index rows, float scale, float* gradient) const;
+  double evaluate(const float* values, const float* targets, const float* weights, Index rows, float scale,
+                  float* gradient) const;
 
   // What one row adds to the divisor of the mean, given the sum of its weights and how many targets it has.
   double mass(double weight_sum, Index targets) const;
@@ -33,10 +34,22 @@ class Loss {
   bool is_given_gradient() const { return kind_ == kGiven; }
 
  private:
-  enum Kind : std::uint8_t { kSquared, kHalfSquared, kAbsolute, kHuber, kBinary, kLabels, kProbabilities, kQuantile, kGiven };
+  enum Kind : std::uint8_t {
+    kSquared,
+    kHalfSquared,
+    kAbsolute,
+    kHuber,
+    kBinary,
+    kLabels,
+    kProbabilities,
+    kQuantile,
+    kGiven
+  };
 
-  double by_element(const float* values, const float* targets, const float* weights, Index count, float scale, float* gradient) const;
-  double by_group(const float* values, const float* targets, const float* weights, Index groups, float scale, float* gradient) const;
+  double by_element(const float* values, const float* targets, const float* weights, Index count, float scale,
+                    float* gradient) const;
+  double by_group(const float* values, const float* targets, const float* weights, Index groups, float scale,
+                  float* gradient) const;
 
   Kind kind_ = kSquared;
   std::vector<float> parameters_;

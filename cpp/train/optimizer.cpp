@@ -26,7 +26,8 @@ bool update_with(const Optimizer::Step& step, const Blocks blocks, Range range, 
     const Vec old_second = Slots > 1 ? simd::load(blocks.slots[1] + at) : Vec{};
     Vec weight = old, first = old_first, second = old_second;
     rule(simd::fma(summed(blocks.gradients, at), scale, decay * old), weight, first, second);
-    const Vec probe = weight + second, mark = probe - probe;  // NOLINT(misc-redundant-expression): +0 if finite, else NaN
+    const Vec probe = weight + second,
+              mark = probe - probe;  // NOLINT(misc-redundant-expression): +0 if finite, else NaN
     marks |= std::bit_cast<simd::Bits>(mark);
     const auto finite = mark == 0;
     weight = finite ? weight : old;
@@ -62,7 +63,8 @@ Optimizer::Optimizer(const std::string& kind, const Settings& settings)
 Optimizer::Step Optimizer::step(double rate, Index count) const {
   if (rule_ == kSgd || rule_ == kRmsProp) return {static_cast<float>(rate), 1, 1};
   const auto start_up = [=](double decay) { return 1 - std::pow(decay, static_cast<double>(count)); };
-  return {static_cast<float>(rate / start_up(first_decay_)), static_cast<float>(rule_ == kAdamW ? 1 - rate * weight_decay_ : 1),
+  return {static_cast<float>(rate / start_up(first_decay_)),
+          static_cast<float>(rule_ == kAdamW ? 1 - rate * weight_decay_ : 1),
           static_cast<float>(1 / std::sqrt(start_up(second_decay_)))};
 }
 
@@ -71,7 +73,8 @@ bool Optimizer::update(const Step& step, const Blocks& blocks, Range range, bool
   const bool decays = decay_biases_ || !is_bias;
   const float decay = decays && rule_ != kAdamW ? weight_decay_ : 0, shrink = decays ? step.shrink : 1;
   const Vec descent = splat(-step.rate), correction = splat(step.correction), epsilon = splat(epsilon_);
-  const Vec keep_first = splat(static_cast<float>(first_decay_)), keep_second = splat(static_cast<float>(second_decay_));
+  const Vec keep_first = splat(static_cast<float>(first_decay_)),
+            keep_second = splat(static_cast<float>(second_decay_));
   const auto take_first = static_cast<float>(1 - first_decay_), take_second = static_cast<float>(1 - second_decay_);
   if (rule_ == kSgd) {
     return update_with<1>(step, blocks, range, decay, [=, nesterov = nesterov_](Vec g, Vec& w, Vec& velocity, Vec&) {

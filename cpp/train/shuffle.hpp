@@ -45,9 +45,11 @@ class Shuffle {
 
   template <std::size_t Count>
   void mix(std::uint32_t (&highs)[Count], std::uint32_t (&lows)[Count]) const {
-    const auto turn = [](std::uint32_t (&digits)[Count], const std::uint32_t (&others)[Count], std::uint64_t key, std::uint32_t base) {
+    const auto turn = [](std::uint32_t (&digits)[Count], const std::uint32_t (&others)[Count], std::uint64_t key,
+                         std::uint32_t base) {
       for (std::size_t i = 0; i < Count; ++i) {
-        const std::uint32_t sum = digits[i] + static_cast<std::uint32_t>(std::uint64_t{simd::random_bits(key, others[i])} * base >> 32);
+        const std::uint32_t sum =
+            digits[i] + static_cast<std::uint32_t>(std::uint64_t{simd::random_bits(key, others[i])} * base >> 32);
         digits[i] = sum >= base ? sum - base : sum;
       }
     };

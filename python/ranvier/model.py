@@ -290,7 +290,7 @@ class Model(Saveable):
             raise ValueError(f"the array {min(extra)!r} belongs to no layer")
         model = cls.__new__(cls)
         model._adopt(graph, description["seed"])
-        model.set_weights(weights)
+        model._network.write(0, dict(enumerate(weights.values())))
         model.progress = Progress(optimizer, steps, slots, draws)
         model.loss = losses.from_config(description["loss"])
         return model

@@ -56,7 +56,8 @@ class Saveable:
 
     def save(self, path: StrPath) -> None:
         """Write the object to one safetensors file. An earlier file stays whole until the new one is complete."""
-        from safetensors.numpy import save
+        from safetensors import SafetensorError
+        from safetensors.numpy import save_file
 
         description, arrays = self.to_record()
         kind = next(base.__name__ for base in type(self).__mro__ if base.__name__ in KINDS)
@@ -64,9 +65,12 @@ class Saveable:
         if len(header) > MAX_HEADER_BYTES // 2:
             raise ValueError(f"the description of this {kind} takes {len(header):,} bytes, more than a file can hold")
         # safetensors writes an array's memory as it lies, and orders several metadata keys at random.
-        content = save({name: np.asarray(array, order="C") for name, array in arrays.items()}, {"ranvier": header})
+        ordered = {name: np.asarray(array, order="C") for name, array in arrays.items()}
         with replacing(path) as draft:
-            draft.write_bytes(content)
+            try:
+                save_file(ordered, draft, {"ranvier": header})
+            except SafetensorError as error:
+                raise OSError(f"cannot write {path}: {error}") from error
 
 
 @contextmanager
@@ -80,11 +84,11 @@ def replacing(path: StrPath) -> Iterator[Path]:
     draft = target.with_name(f".{os.urandom(6).hex()}.draft{target.suffix}")
     try:
         draft.touch(0o600 if target.exists() else 0o666)
+        mode = (target if target.exists() else draft).stat().st_mode  # a writer may replace the draft with a file of its own
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
+        draft.chmod(mode)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

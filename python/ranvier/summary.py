@@ -1,6 +1,7 @@
 """A model as a table."""
 
 import math
+from dataclasses import replace
 
 from ranvier.data import spelled
 from ranvier.graph import Graph
@@ -23,7 +24,7 @@ def table(graph: Graph) -> str:
             continue
         count = "shared" if node.name in counted else f"{count_weights(graph, list(node.weights)):,}"
         counted.add(node.name)
-        settings = repr(node.layer).replace(f", name={node.name!r}", "").replace(f"name={node.name!r}", "")
+        settings = repr(replace(node.layer, name=None))
         shapes = ", ".join(spelled(graph.shapes[value]) for value in node.outputs)
         origins = ", ".join(sources[value] for value in node.inputs)
         lines.append((node.name, settings, shapes, count if node.weights else "", origins))

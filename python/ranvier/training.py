@@ -41,7 +41,7 @@ class Job(NamedTuple):
 class Trainer(Protocol):
     """What does the arithmetic of a job: the core, or the reference."""
 
-    def epoch(self, rates: NDArray[np.float64], pulse: Callable[[int], bool] | None) -> float | None:
+    def epoch(self, rates: NDArray[np.float64], pulse: Callable[[int], bool] | None, /) -> float | None:
         """Train an epoch at these rates, one for all steps or one each, and return its loss.
 
         Now and then `pulse` gets the steps done so far; if it returns True, the epoch ends and gives None.

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 def uniform(shape: tuple[int, ...], variance: float, random: np.random.Generator) -> NDArray[np.float32]:
     """Return uniform values with mean 0 and this variance."""
-    values = random.random(shape, dtype=np.float32)
-    values -= 0.5
-    values *= math.sqrt(12 * variance)
+    size = math.prod(shape)
+    # 16 bits each are plenty, and four values from one draw take a quarter of the time.
+    levels = random.bit_generator.random_raw((size + 3) // 4).view(np.int16)[:size].reshape(shape)
+    values: NDArray[np.float32] = np.multiply(levels, math.sqrt(3 * variance) / 2**15, dtype=np.float32)
     return values
 
 
