@@ -106,9 +106,16 @@ def test_degenerate_records_give_probabilities(x):
         (np.ones((3, 5)), [0, 1], "3 records, but y has 2"),
         (np.ones((2, 5)), ["a", "a"], "at least two classes"),
         (np.ones((2, 5)), [0.5, 1.5], "continuous"),
+        (np.ones((2, 5)), ["a", None], "mixes text"),
         ([], [], "no records"),
     ],
 )
 def test_bad_data_is_named(records, labels, message):
     with pytest.raises(ValueError, match=message):
         SequenceClassifier().fit(records, labels)
+
+
+def test_one_bare_record_is_not_taken_for_many_short_ones():
+    records = np.random.default_rng(0).normal(size=(4, 20, 1))
+    with pytest.raises(ValueError, match="for one record"):
+        SequenceClassifier(**SMALL).fit(records, [0, 1, 0, 1]).predict(records[0])

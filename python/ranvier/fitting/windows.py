@@ -44,4 +44,5 @@ class Windows:
         total = self._sums.take(stop, axis=0) - self._sums.take(start, axis=0)
         count = self._counts.take(stop, axis=0) - self._counts.take(start, axis=0)
         with np.errstate(invalid="ignore"):
-            return np.divide(total, count, dtype=np.float32)
+            means: NDArray[np.float32] = np.divide(total, count, dtype=np.float32)
+        return means

@@ -89,6 +89,8 @@ def checked_labels(y: Any) -> Array:
         labels = column_or_1d(labels, warn=True)
     if labels.ndim == 1 and labels.dtype.kind in "biuU":
         return labels
+    if labels.dtype == object and len({isinstance(label, str) for label in labels.flat}) > 1:
+        raise ValueError("y mixes text with other labels, such as None or NaN for a missing one")
     kind = type_of_target(labels, input_name="y")
     if kind == "multilabel-indicator":
         return labels == labels.max() if labels.max() > 0 else labels > 0

@@ -24,7 +24,8 @@ class TabularEstimator(Estimator):
     t_: int  # rows seen in all
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any, afresh: bool) -> tuple[Any, Any, Array | None]:
-        X, y = validate_data(self, X, y, accept_sparse="csr", multi_output=True, dtype=np.float32, reset=afresh)
+        if afresh or not self._is_plain_batch(X, y):
+            X, y = validate_data(self, X, y, accept_sparse="csr", multi_output=True, dtype=np.float32, reset=afresh)
         if sparse.issparse(X) and X.shape[0] * X.shape[1] <= BLOCK_VALUES:
             X = X.toarray()
         if sample_weight is None:
@@ -37,6 +38,15 @@ class TabularEstimator(Estimator):
         if weights.min() < 0 or not weights.any():
             raise ValueError("sample_weight must hold no negative number, and at least one weight that is not zero")
         return X, y, weights
+
+    def _is_plain_batch(self, X: Any, y: Any) -> bool:
+        """Return whether scikit-learn's checks would pass; they cost more than a small `partial_fit`."""
+        return (
+            all(type(array) is np.ndarray and array.dtype.kind in "fiub" and array.size for array in (X, y))
+            and not hasattr(self, "feature_names_in_")
+            and (X.shape[1:], y.shape) == ((self.n_features_in_,), X.shape[:1])
+            and all(np.abs(array).max() <= np.finfo(np.float32).max for array in (X, y))
+        )
 
     def _checked(self, X: Any) -> Any:
         """Return `X` for a prediction. scikit-learn's checks cost more than a small one, so plain input skips them."""

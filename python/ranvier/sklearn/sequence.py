@@ -85,6 +85,8 @@ class SequenceEstimator(Estimator):
 
     def _scores(self, X: Any) -> Array:
         self._require_fitted()
+        if isinstance(X, np.ndarray) and X.shape[1:] == (self.n_channels_,) and self.model_.usual_length > 1:
+            raise ValueError(f"X has shape {X.shape}, like one record of (time, channels); for one record, pass [X]")
         return self.model_.scores(self._sequences(X, learn=False))
 
     def _sequences(self, X: Any, learn: bool) -> Sequences:

@@ -23,7 +23,7 @@ def time_step(index: pd.DatetimeIndex) -> pd.Timedelta:
     >>> time_step(pd.to_datetime(["2024-01-01 00:00", "2024-01-01 00:15", "2024-01-01 00:30", "2024-01-01 02:00"]))
     Timedelta('0 days 00:15:00')
     """
-    return duration(usual_gap(np.diff(np.sort(ticks(index.dropna())))))
+    return duration(usual_gap(np.diff(np.sort(ticks(index.dropna()))).astype(np.int64)))
 
 
 def usual_gap(gaps: Ticks) -> int:

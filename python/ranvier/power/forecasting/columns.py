@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
@@ -18,10 +19,11 @@ OTHER = -1
 
 @dataclass(frozen=True)
 class Column:
-    """A column's name and, unless it holds numbers, its categories."""
+    """A column's name and, unless it holds numbers, its categories; with `across`, the length of a vector of two."""
 
     name: Hashable
     categories: Sequence[str] | None = None
+    across: Hashable | None = None
 
     @classmethod
     def of(cls, table: pd.DataFrame, name: Hashable) -> Column:
@@ -45,6 +47,8 @@ class Column:
 
     def read(self, table: pd.DataFrame, rows: NDArray[np.intp] | slice = slice(None)) -> NDArray[np.float64]:
         """Return the numbers or codes in `rows`, with NaN for what is missing or infinite."""
+        if self.across is not None:
+            return np.hypot(Column(self.name).read(table, rows), Column(self.across).read(table, rows))
         values = column(table, self.name)
         if self.categories is not None:
             found, distinct = pd.factorize(values.iloc[rows])
@@ -61,11 +65,18 @@ class Column:
 
     def _parsed(self, values: pd.Series) -> NDArray[np.float64]:
         numbers = pd.to_numeric(values, errors="coerce").to_numpy(np.float64, na_value=np.nan, copy=True)
-        for row in np.flatnonzero(np.isnan(numbers) & values.notna().to_numpy()):
+        for row in np.flatnonzero(np.isnan(numbers) & values.notna().to_numpy()).tolist():
             if str(values.iloc[row]).strip():
                 where = f"{values.iloc[row]!r} at {values.index[row]}"
                 raise ValueError(f"the column {self.name!r} should hold numbers, but has {where}")
         return numbers
+
+
+def wind_speeds(columns: Sequence[Column]) -> list[Column]:
+    """Return the speed of each pair of components, named as weather models do: U100 and V100, 10u and 10v, wind_u."""
+    names = [each.name for each in columns if each.categories is None and isinstance(each.name, str)]
+    partners = {name: re.sub(r"(?<![a-zA-Z])[uU](?![a-zA-Z])", lambda u: chr(ord(u[0]) + 1), name) for name in names}
+    return [Column(name, across=other) for name, other in partners.items() if other != name and other in names]
 
 
 def column(table: pd.DataFrame, name: Hashable) -> pd.Series:

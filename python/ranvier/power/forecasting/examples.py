@@ -78,4 +78,4 @@ def interleaved_folds(ticks: Rows, usable: NDArray[np.bool_], count: int, longes
     times = np.unique(ticks[usable])
     size = max(1, min(longest, len(times) // (2 * count)))
     from_end = np.maximum(len(times) - 1 - np.searchsorted(times, ticks), 0)
-    return (from_end // size % count).astype(np.int8)
+    return np.asarray(from_end // size % count, np.int8)

@@ -23,7 +23,7 @@ from ranvier.power.forecasting.grid import Grid
 Floats = NDArray[np.float32]
 
 BLOCK = 8  # leads in a sample
-REACH = 4  # known values on either side of a lead, an hour or a step apart
+REACH = 8  # known values on either side of a lead, an hour or a step apart
 CYCLES = 14  # earlier days, at most, that are read at the time of day of a lead
 WEEKS = 4
 PINNED_FROM_DAYS = 3  # fewer days at a bound may be chance
@@ -196,7 +196,8 @@ class Features:
     def _window_start(self, origins: Rows, lookbacks: Rows | None = None) -> Rows:
         """Return the first row that each origin may see, `(samples, 1)`."""
         earliest = origins - (self.layout.lookback if lookbacks is None else lookbacks)
-        return np.maximum(earliest, self.grid.starts[self.grid.series_at(origins)])[:, None]
+        start: Rows = np.maximum(earliest, self.grid.starts[self.grid.series_at(origins)])
+        return start[:, None]
 
     def _recent(self, origin: Rows, start: Rows, mean: Floats) -> Floats:
         edges = np.maximum(origin - self.layout.edges, start)

@@ -22,7 +22,7 @@ from ranvier.fitting.windows import Rows
 from ranvier.power.forecasting import settings
 from ranvier.power.forecasting.calendars import Calendar, check_region
 from ranvier.power.forecasting.clock import DAY, duration, zone_name
-from ranvier.power.forecasting.columns import Column
+from ranvier.power.forecasting.columns import Column, wind_speeds
 from ranvier.power.forecasting.encoding import Encoding
 from ranvier.power.forecasting.examples import NEVER_HELD_OUT, Source, interleaved_folds
 from ranvier.power.forecasting.fitted import Reader, Values, forecast, naive
@@ -232,7 +232,7 @@ class Forecaster(Saveable):
         check_table(table, [self.target, *self.past, *self.known, *series], "the table")
         target = Column(self.target)
         past, known = ([Column.of(table, name) for name in names] for names in (self.past, self.known))
-        return Schema(target, past, known, self.series, find_step(table, target, self.series))
+        return Schema(target, past, known + wind_speeds(known), self.series, find_step(table, target, self.series))
 
     def _check_bounds(self, values: Values) -> None:
         low, high = settings.limits(self.bounds)
@@ -264,7 +264,7 @@ class Forecaster(Saveable):
     def to_record(self) -> Record:
         """Return the settings and everything that `fit` learnt, as plain data."""
         reader, predictor, report, trained_until = self._fitted
-        network = self.network
+        network: Any = self.network
         if not isinstance(network, str):
             network = None if callable(network) else [layer.config() for layer in network]
         facts = {name: value for name, value in asdict(report).items() if name not in ("step", "seconds")}

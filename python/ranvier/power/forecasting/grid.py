@@ -125,6 +125,7 @@ def lay_out(table: pd.DataFrame, schema: Schema, room: int, keep: int | None = N
     all_rows = np.concatenate(chosen)
     read = np.column_stack([each.read(table, all_rows) for each in schema.columns])
     _check_step(times[all_rows[present[all_rows]]], step)
+    own_columns = np.array([each.across is None for each in schema.columns])
     parts = np.split(read, np.cumsum([len(rows) for rows in chosen[:-1]], dtype=int))
     for name, rows, part, grid, (start, stop) in zip(names, chosen, parts, grids, pairwise(edges), strict=True):
         own, merged = _merge_repeats(times[rows], part, schema.columns, clock, name)
@@ -132,7 +133,7 @@ def lay_out(table: pd.DataFrame, schema: Schema, room: int, keep: int | None = N
         counts["repeated_rows"] += len(rows) - len(own)
         counts["off_grid_rows"] += int(np.count_nonzero((own - grid[0]) % step))
         counts["missing_rows"] += int(np.count_nonzero(~filled))
-        counts["missing_values"] += int(np.count_nonzero(np.isnan(values[start : stop - room]) & filled[:, None]))
+        counts["missing_values"] += int(np.count_nonzero(np.isnan(values[start : stop - room][filled]) & own_columns))
     return Grid(values, np.concatenate(grids), edges[:-1], edges[1:] - room, room, names, clock, counts)
 
 
@@ -182,7 +183,7 @@ def _split(table: pd.DataFrame, series: Hashable | None, times: Ticks) -> Iterat
         return
     codes, names = pd.factorize(column(table, series), sort=True)
     if codes.min() < 0:
-        raise ValueError(f"the column {series!r} names no series at {table.index[codes.argmin()]}")
+        raise ValueError(f"the column {series!r} names no series at {table.index[int(codes.argmin())]}")
     yield from zip(names.tolist(), np.split(np.lexsort((times, codes)), np.bincount(codes).cumsum()[:-1]), strict=True)
 
 

@@ -46,7 +46,7 @@ def _features(samples: Samples) -> tuple[Floats, Floats]:
 
 def _moments(features: Floats, targets: Floats) -> NDArray[np.float64]:
     columns = np.column_stack([features, np.ones_like(targets), targets])
-    return (columns.T @ columns).astype(np.float64)
+    return np.asarray(columns.T @ columns, np.float64)
 
 
 def _solve(moments: NDArray[np.float64]) -> Floats:

@@ -24,23 +24,28 @@ SUMMARIES: dict[str, Sequence[Layer]] = {
     "gru": [rv.GRU(16)],
     "lstm": [rv.LSTM(16)],
 }
-DERIVED, NEARBY, HEAD = 16, 32, (128, 64, 64)  # units
-DROPOUT = 0.15
-SHIFT = 0.1
 INITIAL_GAIN = 0.4  # little data cannot overwrite a large random start
 
 
 class Design(NamedTuple):
-    """What a network reads besides the known columns, the time and the last value."""
+    """What a network reads, its sizes, and how it is trained."""
 
     name: str
-    history: bool  # earlier days, and the type of day
-    summary: Summary | None  # of the look-back
+    summary: Summary | None = None  # of the look-back
+    history: int | None = None  # how many of the history features it reads; None for all
+    reach: int = 4  # known values on either side of a lead
+    derived: int = 16  # units made of the known columns at one time
+    head: tuple[int, ...] = (128, 64, 64)
+    activation: str = "relu"
+    dropouts: tuple[float, float, float] = (0.0, 0.0, 0.15)  # after those units, their convolution, the head's first
+    rate: float = 3e-3
+    shift: float = 0.1  # how far its examples are raised and lowered, so that it learns to follow a changing level
 
-    @property
-    def shift(self) -> float:
-        """How far its examples are raised and lowered, so that it learns to follow a changing level."""
-        return SHIFT if self.history else 0.0
+
+# Where the weather drives a series, earlier days only let a network recognise the date and learn it by heart.
+SEASONAL = Design("seasonal")
+WEATHER = Design("weather", history=1, reach=3, derived=32, dropouts=(0.1, 0.4, 0.1), rate=8e-3, shift=0.0)
+SMOOTH = Design("smooth", None, 0, REACH, 32, (64, 32), "silu", dropouts=(0.2, 0.0, 0.4), rate=6e-3, shift=0.0)
 
 
 def check_network(network: Network) -> None:
@@ -55,42 +60,46 @@ def check_network(network: Network) -> None:
 
 
 def designs(network: Network, samples: Samples) -> list[Design]:
-    """Return the designs to choose from, the safest first."""
+    """Return the designs to choose from."""
+    if not isinstance(network, str):
+        return [Design("custom", network)]
     if network != "auto":
-        return [
-            Design(network, True, SUMMARIES[network]) if isinstance(network, str) else Design("custom", True, network)
-        ]
-    if not samples.known.shape[-1]:
-        return designs("mlp", samples)
-    # Where the weather drives a series, earlier days only let a network recognise the date and learn it by heart.
-    has_past_columns = samples.past.shape[-1] > 1 + samples.known.shape[-1]
-    seasonal = designs("mlp", samples)[0] if has_past_columns else Design("seasonal", True, None)
-    return [seasonal, Design("weather", False, None)]
+        return [Design(network, SUMMARIES[network])]
+    known, mlp = samples.known.shape[-1], Design("mlp", SUMMARIES["mlp"])
+    has_past_columns = samples.past.shape[-1] > 1 + known
+    return [mlp if has_past_columns else SEASONAL, WEATHER, SMOOTH] if known else [mlp]
 
 
 def build(design: Design, samples: Samples, outputs: int, seed: int) -> rv.Model:
     """Return a model from `samples.inputs` to `(leads, outputs)`."""
     inputs = [rv.Input(each.shape[1:]) for each in samples.inputs]
     past, history, present, *known = inputs
-    parts: list[Tensor] = [history, present] if design.history else [present]
+    parts: list[Tensor] = [present]
+    if design.history != 0:
+        parts.append(history if design.history is None else rv.Slice(0, design.history, axis=-1)(history))
     if design.summary is not None:
         parts.append(rv.Repeat(samples.present.shape[1])(_summarised(design.summary, past)))
     for each in known:
-        # The first layer makes quantities such as a wind speed out of its components, alike for every hour.
-        derived = rv.Dense(DERIVED, activation="relu", name="forecast_derived")(each)
-        parts.append(rv.Conv1D(NEARBY, 2 * REACH + 1, activation="relu", name="forecast_nearby")(derived))
+        near = rv.Slice(REACH - design.reach, REACH + samples.present.shape[1] + design.reach)(each)
+        derived = rv.Dense(design.derived, activation=design.activation, name="forecast_derived")(near)
+        convolution = rv.Conv1D(32, 2 * design.reach + 1, activation=design.activation, name="forecast_nearby")
+        parts.append(_dropped(convolution(_dropped(derived, design.dropouts[0])), design.dropouts[1]))
     hidden = rv.Concatenate()(parts)
-    for depth, units in enumerate(HEAD):
-        hidden = rv.Dense(units, activation="relu", name=f"forecast_head_{depth}")(hidden)
-        hidden = hidden if depth else rv.Dropout(DROPOUT)(hidden)
+    for depth, units in enumerate(design.head):
+        hidden = rv.Dense(units, activation=design.activation, name=f"forecast_head_{depth}")(hidden)
+        hidden = _dropped(hidden, 0 if depth else design.dropouts[2])
     model = rv.Model(inputs, rv.Dense(outputs, name="forecast_output")(hidden), seed=seed)
 
     weights = {name: INITIAL_GAIN * each for name, each in model.weights.items() if name.startswith("forecast_")}
     if known:  # spread the bends over the columns' range, rather than put all at its middle
         slopes = np.linalg.norm(weights["forecast_derived.kernel"], axis=0)
-        weights["forecast_derived.bias"] = slopes * np.random.default_rng(seed).uniform(-1.5, 1.5, DERIVED)
+        weights["forecast_derived.bias"] = slopes * np.random.default_rng(seed).uniform(-1.5, 1.5, design.derived)
     model.set_weights(weights)
     return model
+
+
+def _dropped(tensor: Tensor, rate: float) -> Tensor:
+    return rv.Dropout(rate)(tensor) if rate else tensor
 
 
 def _summarised(summary: Summary, past: Tensor) -> Tensor:

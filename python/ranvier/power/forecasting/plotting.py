@@ -51,9 +51,10 @@ def plot_forecast(
         _draw_forecast(panel, rows)
         panel.set_ylabel(plain(name if name is not None else "" if target is None else target))
         panel.margins(x=0)
-    locator = dates.AutoDateLocator(tz=result.index.tz)
+    locator = dates.AutoDateLocator(tz=result.index.tz)  # type: ignore[no-untyped-call]
+    formatter = dates.ConciseDateFormatter(locator, tz=result.index.tz)  # type: ignore[no-untyped-call]
     panels[-1].xaxis.set_major_locator(locator)
-    panels[-1].xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=result.index.tz))
+    panels[-1].xaxis.set_major_formatter(formatter)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
     kind = "Backtest" if "actual" in result else "Forecast"
     panels[0].set_title(plain(title or (kind if target is None else f"{kind} of {target}")), loc="left")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle, product
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -21,10 +22,10 @@ from ranvier.power.forecasting.predictor import Predictor
 VISITS = 6  # how many of a network's examples hold each target, each time at another lead
 MIN_EXAMPLES, MAX_EXAMPLES, MAX_EXAMPLE_BYTES = 512, 16_000, 48 * 2**20
 EPOCHS, MIN_UPDATES = 8, 500
-BATCH_SIZE, RATE, DECAY = 32, 3e-3, 0.2
+BATCH_SIZE, DECAY = 32, 0.2
 SHORTENED = 0.03  # of the examples see only part of the look-back, as a forecast from a short history will
 PILOTS = 2  # members that try each design
-MARGIN = 0.02  # by which a design must beat a safer one
+MARGIN = 0.03  # a design this near the best adds more in variety than it loses
 LINEAR_SHARES = np.linspace(0, 1, 11)
 
 
@@ -59,7 +60,7 @@ def train(
     scale = float(np.sqrt(np.square(learnt).sum(dtype=float) / max(1, len(learnt))))
     epochs = epochs or max(EPOCHS, ceil(MIN_UPDATES * BATCH_SIZE / count))
     school = _School(source, examples, levels, scale, folds, seeds, epochs, verbose)
-    design, ensemble = school.best(designs(network, source.probe))
+    name, ensemble = school.teach(designs(network, source.probe))
 
     held_out = examples.valid & (examples.folds >= 0) & (examples.folds < folds)
     networks, targets = school.held_out_forecasts(ensemble)[held_out], examples.targets[held_out]
@@ -72,7 +73,7 @@ def train(
     quantiles = predictor.combine(networks, linear)
     free = np.isnan(source.features.pinned(examples.origins, examples.rows, limits))[held_out]
     predictor = replace(predictor, widths=_widths(quantiles[free], targets[free], levels))
-    name = f"{1 - share:.0%} {design.name}, {share:.0%} linear" if share else design.name
+    name = f"{1 - share:.0%} {name}, {share:.0%} linear" if share else name
     return Trained(predictor, name, examples, held_out, (quantiles[:, predictor.median] - targets) * free)
 
 
@@ -89,19 +90,21 @@ class _School:
     epochs: int
     verbose: bool
 
-    def best(self, candidates: Sequence[Design]) -> tuple[Design, Ensemble]:
-        """Let the first members try each design, and train the others with the one that validates best."""
-        numbers = range(len(self.seeds))
-        if len(candidates) == 1:
-            return candidates[0], Ensemble(self._train([(candidates[0], number) for number in numbers])[0])
-        pilots = numbers[:PILOTS]
-        models, losses = self._train([(design, number) for design in candidates for number in pilots])
-        totals = np.reshape(losses, (len(candidates), -1)).sum(axis=1)
-        best = int(np.argmin(totals * (1 + MARGIN * np.arange(len(candidates)))))
-        members = models[best * len(pilots) :][: len(pilots)]
-        if rest := [(candidates[best], number) for number in numbers[PILOTS:]]:
-            members += self._train(rest)[0]
-        return candidates[best], Ensemble(members)
+    def teach(self, candidates: Sequence[Design]) -> tuple[str, Ensemble]:
+        """Let the first members try each design. Those that validate best take turns; their names are returned."""
+        numbers, done = range(len(self.seeds)), {}
+        chosen = [0]
+        if len(candidates) > 1:
+            pilots = list(product(range(len(candidates)), numbers[:PILOTS]))
+            models, losses = self._train([(candidates[design], number) for design, number in pilots])
+            totals, done = np.reshape(losses, (len(candidates), -1)).sum(axis=1), dict(zip(pilots, models, strict=True))
+            ranked = np.argsort(totals, kind="stable")[: len(numbers)].tolist()
+            chosen = [design for design in ranked if totals[design] <= (1 + MARGIN) * totals.min()]
+        members = list(zip(cycle(chosen), numbers))
+        if rest := [each for each in members if each not in done]:
+            models, _ = self._train([(candidates[design], number) for design, number in rest])
+            done.update(zip(rest, models, strict=True))
+        return " and ".join(candidates[design].name for design in chosen), Ensemble(done[each] for each in members)
 
     def held_out_forecasts(self, ensemble: Ensemble) -> Floats:
         """Return `(samples, leads, levels)`, each from the members that did not train on it."""
@@ -120,6 +123,9 @@ class _School:
             design, number = jobs[job]
             own = self.source.draw(len(self.examples.origins), self.seeds[number], SHORTENED, design.shift)
             arguments = own.where(own.folds != number % self.folds, self.scale)
+            arguments["optimizer"] = rv.AdamW(
+                rv.Cosine(design.rate, warmup=0.05), weight_decay=DECAY, decay_biases=False
+            )
             held_out = self.examples.where(self.examples.folds == number % self.folds, self.scale)
             if len(held_out["rows"]):
                 arguments |= {"validation": held_out, "patience": max(3, self.epochs // 3)}
@@ -131,7 +137,6 @@ class _School:
         histories = ensemble.fit(
             each=data,
             loss=rv.Quantile(self.levels),
-            optimizer=rv.AdamW(rv.Cosine(RATE, warmup=0.05), weight_decay=DECAY, decay_biases=False),
             epochs=self.epochs,
             batch_size=BATCH_SIZE,
             average=1 - 1 / max(2, self.epochs * len(self.examples.origins) / BATCH_SIZE / 20),
