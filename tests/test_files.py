@@ -66,7 +66,7 @@ def test_a_transposed_array_round_trips(path):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
 @pytest.mark.parametrize(("handler", "ending"), [("SIG_DFL", -25), ("SIG_IGN", 1)], ids=["killed", "disk full"])
 def test_a_failed_save_leaves_the_earlier_file_whole(handler, ending, path):
-    # Past the size limit the system kills the writer or, if that signal is ignored, fails the write as a full disk does.
+    # Past the size limit the system kills the writer or, if that signal is ignored, fails the write like a full disk.
     script = (
         "import resource, signal, sys, safetensors.numpy, ranvier as rv\n"
         "model = rv.Sequential([rv.Dense(300)], (300,))\n"

@@ -47,7 +47,8 @@ struct Pulse {
   double work = 0;
 
   void advance(double multiply_adds) {
-    if ((work += multiply_adds) < 1e8) return;
+    work += multiply_adds;
+    if (work < 1e8) return;
     work = 0;
     watch->check();
   }

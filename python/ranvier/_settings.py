@@ -30,7 +30,9 @@ class Settings:
         object.__setattr__(self, name, check(f"{type(self).__name__}: {name}", getattr(self, name), *bounds, **options))
 
 
-def rebuild(config: Mapping[str, Any], classes: Iterable[type[SettingsT]], inner: Iterable[type[Settings]]) -> SettingsT:
+def rebuild(
+    config: Mapping[str, Any], classes: Iterable[type[SettingsT]], inner: Iterable[type[Settings]]
+) -> SettingsT:
     """Undo `Settings.config`. The kind must be one of `classes`, and any nested settings one of `inner`."""
     values = dict(config)
     kind = values.pop("kind")

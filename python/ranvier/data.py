@@ -95,7 +95,9 @@ def inputs(shapes: Sequence[Shape], x: Any, lengths: Any = None, rows: Any = Non
     for (name, value), shape in zip(one_each(f"{label}x", x, len(shapes), "input"), shapes, strict=True):
         array = real_array(name, value)
         if array.ndim == 0 or not fits(array.shape[1:], shape):
-            raise ValueError(f"{name} has shape {array.shape}, but the model takes {spelled(shape)}{_hint(array, shape)}")
+            raise ValueError(
+                f"{name} has shape {array.shape}, but the model takes {spelled(shape)}{_hint(array, shape)}"
+            )
         if 0 in array.shape[1:]:
             raise ValueError(f"{name} has shape {array.shape}, with no time steps")
         arrays.append(array)
@@ -159,7 +161,9 @@ def _target(name: str, y: Array, shape: tuple[int, ...], objective: Objective) -
     if objective.name == "quantile":
         levels = len(objective.parameters)
         if shape[-1] != levels and levels > 1:
-            raise ValueError(f"Quantile has {levels} levels, so the output must be (..., {levels}); it is {spelled(shape)}")
+            raise ValueError(
+                f"Quantile has {levels} levels, so the output must be (..., {levels}); it is {spelled(shape)}"
+            )
         allowed = [one_per_group if levels > 1 else shape]
     for candidate in allowed:
         if y.ndim and y.shape[1:] == candidate:
@@ -183,7 +187,7 @@ def _integers(name: str, value: Any) -> NDArray[np.int64]:
     array = real_array(name, value)
     if array.ndim != 1 or (array.dtype.kind == "f" and not np.all((array == np.round(array)) & (abs(array) < 2**62))):
         raise ValueError(f"{name} must be a flat list of whole numbers, got {array.dtype} of shape {array.shape}")
-    return np.require(array, np.int64, "CA")
+    return np.require(array, np.int64, ["C", "A"])
 
 
 def _lengths(label: str, lengths: Any, x: Sequence[Array], shapes: Sequence[Shape]) -> list[NDArray[np.int64] | None]:

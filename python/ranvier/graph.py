@@ -63,11 +63,13 @@ class Graph:
             if key not in self.weights and spec.role != "statistic" and is_trainable(call.layer):
                 self.trainable.append(key)
             if self.weights.setdefault(key, spec) != spec:
-                raise ValueError(f"the shared layer {name} needs {key} as {self.weights[key].shape} and as {spec.shape}")
+                raise ValueError(
+                    f"the shared layer {name} needs {key} as {self.weights[key].shape} and as {spec.shape}"
+                )
         return tuple(specs)
 
     def rectified(self) -> set[str]:
-        """Return the layers whose output goes into a ReLU or its like, directly or through layers that keep its size."""
+        """Return the layers whose output goes into a ReLU or its like, perhaps through layers that keep its size."""
         feeds: set[int] = set()
         for node in reversed(self.nodes):
             if isinstance(node.layer, Elementwise):

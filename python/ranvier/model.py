@@ -43,7 +43,7 @@ class Model(Saveable):
     def __init__(
         self, inputs: Tensor | Sequence[Tensor], outputs: Tensor | Sequence[Tensor], seed: int | None = None
     ) -> None:
-        ends = ([*end] if isinstance(end, (list, tuple)) else [end] for end in (inputs, outputs))
+        ends: list[Any] = [[*end] if isinstance(end, (list, tuple)) else [end] for end in (inputs, outputs)]
         self._adopt(Graph(*ends), int.from_bytes(os.urandom(6), "little") if seed is None else seed)
         self._store.initialize(self.seed)
 
@@ -236,7 +236,7 @@ class Model(Saveable):
         return data.unwrap(outputs), pullback
 
     def apply_gradients(self, gradients: Mapping[str, ArrayLike], optimizer: Optimizer | str | None = None) -> None:
-        """Take one optimizer step with gradients as a pullback gives them. Weights that are left out stay as they are."""
+        """Take one optimizer step with gradients as a pullback gives them. Weights left out stay as they are."""
         with self._store.changing:
             chosen, numbered = self._optimizer(optimizer), self._store.numbered("gradient", gradients)
             if isinstance(chosen.learning_rate, Schedule):
@@ -317,13 +317,17 @@ class Sequential(Model):
     (5, 24)
     """
 
-    def __init__(self, layers: Sequence[Layer], input_shape: int | Sequence[int | None], seed: int | None = None) -> None:
+    def __init__(
+        self, layers: Sequence[Layer], input_shape: int | Sequence[int | None], seed: int | None = None
+    ) -> None:
         start = Input(input_shape)
         value: Any = start
         for position, layer in enumerate(layers):
             if not isinstance(layer, Layer):
                 raise TypeError(f"Sequential takes layers such as rv.Dense(8), but entry {position} is {layer!r}")
             if isinstance(value, tuple):
-                raise ValueError(f"entry {position - 1} has several outputs, so only a graph rv.Model can go on from it")
+                raise ValueError(
+                    f"entry {position - 1} has several outputs, so only a graph rv.Model can go on from it"
+                )
             value = layer(value)
         super().__init__(start, value, seed)

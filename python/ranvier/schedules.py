@@ -20,7 +20,7 @@ class Schedule(Settings):
 
 
 def _ease(start: float, end: float, progress: NDArray[np.float64]) -> NDArray[np.float64]:
-    return end + (start - end) / 2 * (1 + np.cos(np.pi * progress))
+    return np.asarray(end + (start - end) / 2 * (1 + np.cos(np.pi * progress)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +41,10 @@ class Cosine(Schedule):
         self._check("warmup", number, least=0, below=1)
 
     def rates(self, epoch: int, epochs: int, steps: int) -> NDArray[np.float64]:
-        step, rising = np.arange(epoch * steps, (epoch + 1) * steps, dtype=np.float64), int(self.warmup * epochs * steps)
+        step, rising = (
+            np.arange(epoch * steps, (epoch + 1) * steps, dtype=np.float64),
+            int(self.warmup * epochs * steps),
+        )
         falling = _ease(self.peak, self.final, (step - rising) / (epochs * steps - rising))
         return np.where(step < rising, self.peak * (step + 1) / (rising + 1), falling)
 

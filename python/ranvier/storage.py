@@ -84,7 +84,9 @@ def replacing(path: StrPath) -> Iterator[Path]:
     draft = target.with_name(f".{os.urandom(6).hex()}.draft{target.suffix}")
     try:
         draft.touch(0o600 if target.exists() else 0o666)
-        mode = (target if target.exists() else draft).stat().st_mode  # a writer may replace the draft with a file of its own
+        mode = (
+            (target if target.exists() else draft).stat().st_mode
+        )  # a writer may replace the draft with a file of its own
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())

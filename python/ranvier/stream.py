@@ -35,6 +35,7 @@ class Stream:
             for value, shape in enumerate(shapes)
         ]
         self._shapes = [shape[1:] if has_time else shape for shape, has_time in zip(shapes, timed, strict=True)]
+        self._state: NDArray[np.float32]
         self._stepper = core.Stepper(network, [probed(shape) for shape in shapes], timed)
         self.reset()
 
@@ -52,7 +53,9 @@ class Stream:
         lead = arrays[0].shape[: 0 if arrays[0].ndim <= len(self._shapes[0]) else 1]
         for (name, _), array, shape in zip(named, arrays, self._shapes, strict=True):
             if array.shape != lead + shape:
-                raise ValueError(f"{name} has shape {array.shape}, but a step takes {shape} or {spelled(shape, 'streams')}")
+                raise ValueError(
+                    f"{name} has shape {array.shape}, but a step takes {shape} or {spelled(shape, 'streams')}"
+                )
         count = lead[0] if lead else 1
         state = self._state if len(self._state) else np.zeros((count, self._stepper.state_size), np.float32)
         if count != len(state):
@@ -71,7 +74,9 @@ class Stream:
         with np.errstate(over="ignore"):
             array = np.array(real_array("state", state), np.float32, order="C", ndmin=2)
         if array.shape[1:] != (self._stepper.state_size,):
-            raise ValueError(f"state has shape {array.shape}, but this model's is (streams, {self._stepper.state_size})")
+            raise ValueError(
+                f"state has shape {array.shape}, but this model's is (streams, {self._stepper.state_size})"
+            )
         if not np.isfinite(array).all():
             raise ValueError("state holds NaN or infinity")
         self._state = array

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -27,7 +29,10 @@ def test_engines_compute_the_references_network(engine, workload):
     if ENGINES[engine].missing:
         pytest.skip(f"needs {ENGINES[engine].missing}")
     for task in ("train", "predict-256") if ENGINES[engine].trains else ("predict-256",):
-        got, expected = (race.job(name, workload, task).answer() for name in (engine, "reference"))
+        with ThreadPoolExecutor(1) as aside:  # a peer leaves denormals flushed on the thread that starts it
+            got, expected = aside.map(
+                lambda name, task=task: race.job(name, workload, task).answer(), (engine, "reference")
+            )
         np.testing.assert_allclose(got, expected, atol=1e-4)
 
 

@@ -9,11 +9,51 @@ from ranvier.layers.base import Input, Layer, Tensor
 from ranvier.layers.linear import Conv1D, Dense, Embedding
 from ranvier.layers.merging import Add, Concatenate, Divide, Multiply, Subtract
 from ranvier.layers.normalization import BatchNorm, Dropout, LayerNorm
-from ranvier.layers.pooling import AveragePool1D, GlobalAveragePool1D, GlobalMaxPool1D, GlobalStdPool1D, MaxPool1D, UpSample1D
+from ranvier.layers.pooling import (
+    AveragePool1D,
+    GlobalAveragePool1D,
+    GlobalMaxPool1D,
+    GlobalStdPool1D,
+    MaxPool1D,
+    UpSample1D,
+)
 from ranvier.layers.recurrent import GRU, LSTM, RNN
 from ranvier.layers.shaping import Flatten, Repeat, Reshape, Slice, Transpose
 
-__all__ = ["Activation", "Add", "AveragePool1D", "BatchNorm", "Concatenate", "Conv1D", "Dense", "Divide", "Dropout", "Embedding", "Flatten", "GRU", "GlobalAveragePool1D", "GlobalMaxPool1D", "GlobalStdPool1D", "Input", "LSTM", "Layer", "LayerNorm", "LeakyReLU", "MaxPool1D", "Multiply", "RNN", "Repeat", "Reshape", "Sigmoid", "Slice", "Subtract", "Tensor", "Threshold", "Transpose", "UpSample1D"]
+__all__ = [
+    "GRU",
+    "LSTM",
+    "RNN",
+    "Activation",
+    "Add",
+    "AveragePool1D",
+    "BatchNorm",
+    "Concatenate",
+    "Conv1D",
+    "Dense",
+    "Divide",
+    "Dropout",
+    "Embedding",
+    "Flatten",
+    "GlobalAveragePool1D",
+    "GlobalMaxPool1D",
+    "GlobalStdPool1D",
+    "Input",
+    "Layer",
+    "LayerNorm",
+    "LeakyReLU",
+    "MaxPool1D",
+    "Multiply",
+    "Repeat",
+    "Reshape",
+    "Sigmoid",
+    "Slice",
+    "Subtract",
+    "Tensor",
+    "Threshold",
+    "Transpose",
+    "UpSample1D",
+]
 
 KINDS: tuple[type[Layer], ...] = tuple(globals()[name] for name in __all__ if hasattr(globals()[name], "operation"))
 """Every layer that a model can hold."""

@@ -101,7 +101,8 @@ class LSTM(Recurrent):
 
         cₜ = σ(f) · cₜ₋₁ + σ(i) · tanh(g)      hₜ = σ(o) · tanh(cₜ)
 
-    The forget gate's bias starts at 1, so that a new layer remembers. See `Recurrent` for shapes, states and directions.
+    The forget gate's bias starts at 1, so that a new layer remembers.
+    See `Recurrent` for shapes, states and directions.
 
     >>> rv.LSTM(8, bidirectional=True)(rv.Input((24, 2)))
     Tensor((16,))

@@ -53,7 +53,8 @@ class Slice(Layer):
 
     Negative positions count from the end, which with `lengths` is each row's own end.
 
-    >>> rv.Slice(-24)(rv.Input((168, 3))), rv.Slice(at=-1)(rv.Input((168, 3))), rv.Slice(0, 1, axis=-1)(rv.Input((168, 3)))
+    >>> x = rv.Input((168, 3))
+    >>> rv.Slice(-24)(x), rv.Slice(at=-1)(x), rv.Slice(0, 1, axis=-1)(x)
     (Tensor((24, 3)), Tensor((3,)), Tensor((168, 1)))
     """
 

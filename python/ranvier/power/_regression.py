@@ -63,7 +63,7 @@ class Regression:
         `x` is `(rows, features)` and `y` is `(rows, targets)`, both of about unit spread. Rows with NaN in `y` are
         predicted but not learnt from; at least two folds must have others.
         """
-        known = ~np.isnan(y).any(axis=1)
+        known = np.asarray(~np.isnan(y).any(axis=1))
         held = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
         center = x.mean(axis=0, dtype=np.float64)
         moments = np.stack([_moments(x, y, rows[known[rows]], center) for rows in held])
@@ -177,7 +177,8 @@ def _ridges(moments: Floats, features: int) -> Floats:
         return np.stack(lines)
 
     def held_out_error(lines: Floats) -> Floats:  # less the sum of y squared, which no penalty changes
-        return np.sum(lines * (moments[:, x_and_one, x_and_one] @ lines - 2 * moments[:, x_and_one, y]), axis=(0, 1))
+        squares = lines * (moments[:, x_and_one, x_and_one] @ lines - 2 * moments[:, x_and_one, y])
+        return np.asarray(squares.sum(axis=(0, 1)))
 
     return solve(PENALTIES[np.argmin([held_out_error(solve(penalty)) for penalty in PENALTIES], axis=0)])
 

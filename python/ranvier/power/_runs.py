@@ -115,7 +115,9 @@ def require_values(values: Floats, names: Sequence[Name], where: str) -> None:
 def warn_of_empty(values: Floats, names: Sequence[Name], where: str, consequence: str) -> None:
     """Warn of columns that are empty throughout. Single gaps are expected, but this is more likely a wrong export."""
     if len(values) > 1 and (empty := np.flatnonzero(np.isnan(values).all(axis=0))).size:
-        warnings.warn(f"{where} has no values for {listed(names[i] for i in empty)}, {consequence}", stacklevel=4)
+        warnings.warn(
+            f"{where} has no values for {listed(names[i] for i in empty.tolist())}, {consequence}", stacklevel=4
+        )
 
 
 def row_values(row: Row, names: Sequence[Name]) -> Floats:
@@ -133,7 +135,7 @@ def row_values(row: Row, names: Sequence[Name]) -> Floats:
             return values
     except (TypeError, ValueError):
         pass
-    return column_values(pd.DataFrame([list(cells)], columns=names, dtype=object), names, "the row")
+    return column_values(pd.DataFrame([list(cells)], columns=list(names), dtype=object), names, "the row")
 
 
 def usual_step(runs: Mapping[str, pd.DataFrame]) -> float | None:
@@ -181,7 +183,7 @@ def _seconds_between(index: pd.Index, where: str) -> Floats | None:
         return None
     if times.hasnans:
         raise ValueError(f"{where} has no time in row {int(times.isna().argmax())}")
-    seconds: Floats = np.diff(times.to_numpy(times.dtype.base)) / np.timedelta64(1, "s")
+    seconds: Floats = np.diff(times.values) / np.timedelta64(1, "s")
     if (seconds <= 0).any():
         row = int((seconds <= 0).argmax())
         raise ValueError(

@@ -61,7 +61,7 @@ class _LocalClock:
         self, stamps: Stamps, zone: dt.tzinfo, table: pd.DataFrame, series: NDArray[Any], notes: list[str]
     ) -> None:
         self.stamps, self.zone, self.table, self.series, self.notes = stamps, zone, table, series, notes
-        self.filled = table.select_dtypes("number").notna().to_numpy().any(axis=1)
+        self.filled = np.array(table.select_dtypes("number").notna().any(axis=1), bool)
         if not self.filled.any():
             self.filled[:] = True
 
@@ -84,13 +84,13 @@ class _LocalClock:
             movable = np.zeros(len(wall), bool)
             movable[times.isna()] = free
             times = times.where(~(movable & self.filled), other)
-        if (lost := times.isna() & self.filled).any():
+        if (lost := self.filled & times.isna()).any():
             raise ValueError(
                 f"it has values at {pd.Timestamp(wall[lost.argmax()])}, a time that the clocks of {self.zone} skipped; "
                 'if its clock never changes, leave the zone out or give an offset, such as timezone="UTC-05:00"'
             )
         if times.hasnans:
-            self.notes.append(f"Dropped {counted(int(times.isna().sum()), 'empty row')} at times the clocks skipped.")
+            self.notes.append(f"Dropped {counted(int(np.sum(times.isna())), 'empty row')} at times the clocks skipped.")
         return times
 
     def _passes(self, wall: Times) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
@@ -107,7 +107,7 @@ class _LocalClock:
         keys = pd.DataFrame({"series": self.series, "wall": wall})
         repeated = keys.duplicated(keep=False).to_numpy() & (first == last) & self.filled
         variants = keys[repeated].assign(content=self._content(repeated)).drop_duplicates()
-        return int((first.isna() & self.filled).sum()), int(variants.duplicated(["series", "wall"]).sum())
+        return int((self.filled & first.isna()).sum()), int(variants.duplicated(["series", "wall"]).sum())
 
     def _content(self, rows: Flags) -> NDArray[Any]:
         numbers = self.table[rows].select_dtypes("number").assign(_=0)

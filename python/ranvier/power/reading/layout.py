@@ -6,7 +6,7 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, repeat, zip_longest
 from statistics import multimode
 from typing import Literal
 
@@ -105,7 +105,7 @@ def cut_out(layout: Layout, columns: Sequence[Cells], lines: NDArray[np.int64], 
     names = distinct_names([*layout.names, *[""] * (len(columns) - len(layout.names))])
     grid = Grid(dict(zip(names, map(trimmed, columns), strict=False)), lines, separator, list(layout.notes))
     filled, is_header = np.zeros(len(lines), bool), np.full(len(lines), bool(layout.header))
-    for cells, name in zip_longest(grid.columns.values(), layout.header[: len(columns)], fillvalue=""):
+    for cells, name in zip(grid.columns.values(), chain(layout.header, repeat("")), strict=False):
         filled |= flags(cells.is_valid())
         if name.strip() and is_header.any():
             is_header &= flags(pc.equal(cells, name.strip()))

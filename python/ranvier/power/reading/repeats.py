@@ -35,7 +35,7 @@ def merge_repeats(
         # One row may fill the other's empty cells.
         merged = rows.groupby(groups).first()
         table = table.copy()
-        for position in np.flatnonzero(rows.isna().any()):
+        for position in np.flatnonzero(rows.isna().any()).tolist():
             table.iloc[np.flatnonzero(repeated), position] = merged.iloc[groups, position].to_numpy()
         notes.append(f"Merged {counted(int(extra.sum()), 'repeated row')}.")
         table = table[~extra]

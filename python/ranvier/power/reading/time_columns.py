@@ -195,7 +195,7 @@ def _with_time_of_day(grid: Grid, days: Times, names: list[str], used: list[str]
         within = [(period, counts * (HOUR // max(counts.max(), 1)) - HOUR // max(counts.max(), 1))]
     used += [hour, *(name for name, _ in within)]
     if within:
-        past_hour = sum((durations for _, durations in within), 0 * SECOND)
+        past_hour = np.sum([durations for _, durations in within], axis=0)
         if (stamps.ending or _is(hour, _END)) and (past_hour[clock == clock.max()] > 0 * SECOND).any():
             grid.notes.append(f"{hour!r} counts the hours from 1; the index is the start of each interval.")
             return Stamps(days + clock - HOUR + past_hour, ending=bool(past_hour.min() > 0 * SECOND))
