@@ -42,10 +42,11 @@ def details(kind: type, described: dict[type, str]) -> Iterator[str]:
         if base in described:
             earlier.append(described[base])
         elif base.__name__ not in ("Settings", "Layer", "Weighted"):
-            described[base] = kind.__name__
-            if base is not kind and (base.__doc__ or "").startswith("What"):
-                yield prose(base)
-            yield from (method(name, member) for name, member in members.items())
+            parts = list(filter(None, (method(name, member) for name, member in members.items())))
+            if base is not kind and "in common" in (base.__doc__ or ""):
+                parts.insert(0, f"**`{base.__name__}`** {prose(base)}")
+            described |= {base: kind.__name__} if parts else {}
+            yield from parts
     if others := [f"[{name}](#{name.lower()})" for name in dict.fromkeys(earlier) if name != kind.__name__]:
         yield f"For what they share, see {', '.join(others)}."
 

@@ -15,7 +15,9 @@ from docs import build_reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-MODULES = [module.name for module in pkgutil.walk_packages(rv.__path__, "ranvier.") if "._builds" not in module.name]
+MODULES = [
+    name for _, name, _ in pkgutil.walk_packages(rv.__path__, "ranvier.") if not re.search("_builds|pytorch", name)
+]
 
 
 def blocks(page, language):
@@ -44,10 +46,8 @@ def test_a_pages_examples_run(page):
 def test_the_docstrings_examples_give_what_they_show():
     runner = doctest.DocTestRunner(verbose=False)
     for name in MODULES:
-        for example in (
-            doctest.DocTestFinder().find(importlib.import_module(name), name) if "pytorch" not in name else ()
-        ):
-            if "torch" not in example.docstring or importlib.util.find_spec("torch"):
+        for example in doctest.DocTestFinder().find(importlib.import_module(name), name):
+            if "import torch" not in example.docstring or importlib.util.find_spec("torch"):
                 example.globs |= {"rv": rv, "np": np, "pd": pd}
                 runner.run(example)
     assert runner.tries > 50

@@ -188,6 +188,7 @@ std::vector<Index> values_of(std::span<const Objective> objectives) {
 std::vector<Loss> losses_for(const Plan& plan, const Data& data, std::span<const Objective> objectives) {
   require(data.y.size() == objectives.size(), "each loss needs a y");
   std::vector<Loss> losses;
+  losses.reserve(objectives.size());
   for (std::size_t i = 0; i < objectives.size(); ++i) {
     losses.emplace_back(objectives[i], plan.values[objectives[i].value].shape, data.y[i].row_size());
   }

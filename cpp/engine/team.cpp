@@ -37,7 +37,7 @@ bool crowded(std::int64_t time) { return calm_at.load(std::memory_order_relaxed)
 
 thread_local bool is_helper = false;
 
-struct Abandoned {};  // ends a task once another has failed
+struct Abandoned : std::exception {};  // ends a task once another has failed
 
 // Spins until `done`, and returns false if that took longer than a thread should stay awake.
 template <class Done>
@@ -173,7 +173,7 @@ void Team::await(Seat& seat, std::int64_t posted_at) {
 }
 
 void Team::check() {
-  if (failed_) throw Abandoned{};  // NOLINT(hicpp-exception-baseclass): it never leaves the team
+  if (failed_) throw Abandoned{};
   if (is_helper || supervisor_ == nullptr) return;
   const std::int64_t time = now();
   if (next_poll_ != 0 && time >= next_poll_) {

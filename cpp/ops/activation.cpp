@@ -48,7 +48,7 @@ class Softmax final : public Op {
     outputs = {input};
     if (input.size() > 1) timed_inputs = {0};
     streams = input.size() > 1;
-    work = static_cast<double>(size_ / width_) * 1000;
+    work = 1000 * static_cast<double>(size_) / static_cast<double>(width_);
   }
 
   void forward(const Call& call) const override {

@@ -177,7 +177,7 @@ class Convolution final : public Linear {
 }  // namespace
 
 OpPointer make_convolution(const Settings& settings, const Shapes& inputs) {
-  const Shape& input = sequence(only(inputs));
+  const Shape input = sequence(only(inputs));
   const Window window(settings, settings.whole("kernel_size"), settings.whole("dilation"));
   const Index filters = settings.whole("filters");
   times(window.stride, input[1]);

@@ -47,7 +47,7 @@ const Shape& only(const Shapes& inputs) {
   return inputs[0];
 }
 
-const Shape& sequence(const Shape& input) {
+Shape sequence(const Shape& input) {
   require(input.size() == 2, "it takes (time, channels)");
   return input;
 }

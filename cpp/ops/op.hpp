@@ -115,7 +115,7 @@ OpPointer make_op(const std::string& kind, const Settings& settings, const Shape
 
 // The shape of an operation's only input; and of one that must be (time, channels).
 const Shape& only(const Shapes& inputs);
-const Shape& sequence(const Shape& input);
+Shape sequence(const Shape& input);
 
 // Sets what lies beyond each row's length to zero.
 void zero_tails(float* values, const Index* lengths, Index rows, const Shape& shape);

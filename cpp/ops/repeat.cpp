@@ -43,7 +43,7 @@ OpPointer make_repeat(const Settings& settings, const Shapes& inputs) {
 }
 
 OpPointer make_up_sample(const Settings& settings, const Shapes& inputs) {
-  const Shape& input = sequence(only(inputs));
+  const Shape input = sequence(only(inputs));
   const Index factor = settings.whole("factor");
   return std::make_unique<Repeat>(Shape{times(input[0], factor), input[1]}, factor, true);
 }

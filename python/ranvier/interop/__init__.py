@@ -21,10 +21,10 @@ def from_torch(module: Any, input_shape: Any, *, layout: str | None = None, seed
     A bare recurrent module gives every step. A part that cannot be converted raises a `ValueError` that names it.
     The module is left as it was.
 
-    ```python
-    module = torch.nn.Sequential(torch.nn.Conv1d(3, 16, 5), torch.nn.ReLU(), torch.nn.Conv1d(16, 1, 1))
-    rv.from_torch(module, (100, 3)).predict(np.zeros((8, 100, 3))).shape  # (8, 96, 1)
-    ```
+    >>> import torch
+    >>> module = torch.nn.Sequential(torch.nn.Conv1d(3, 16, 5), torch.nn.ReLU(), torch.nn.Conv1d(16, 1, 1))
+    >>> rv.from_torch(module, (100, 3)).predict(np.zeros((8, 100, 3))).shape
+    (8, 96, 1)
     """
     with needs("torch"):
         from ranvier.interop.pytorch import convert
@@ -37,10 +37,10 @@ def to_onnx(model: Model, path: str | os.PathLike[str]) -> None:
     The file takes and gives channels-last float32 arrays, named `"x"` and `"y"`, or `"x0"`, `"x1"`, … where there are
     several. The number of rows is free, and so is the time axis if the model's is. It takes no `lengths`.
 
-    ```python
-    rv.to_onnx(model, "model.onnx")
-    (y,) = onnxruntime.InferenceSession("model.onnx").run(None, {"x": x})
-    ```
+    >>> import onnxruntime
+    >>> rv.to_onnx(rv.Sequential([rv.GRU(8)], input_shape=(None, 3)), "model.onnx")
+    >>> onnxruntime.InferenceSession("model.onnx").run(None, {"x": np.zeros((2, 50, 3), np.float32)})[0].shape
+    (2, 8)
     """
     with needs("onnx"):
         from ranvier.interop.onnx import export

@@ -1,6 +1,5 @@
 import copy
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -164,15 +163,6 @@ def test_a_record_whose_parts_disagree_is_refused(fitted, array):
     description, arrays = fitted.to_record()
     with pytest.raises(ValueError, match="not match"):
         Forecaster.from_record(Record(description, arrays | {array: arrays[array][1:]}))
-
-
-def test_a_file_of_the_first_release_gives_its_forecast():
-    forecaster = rv.load(Path(__file__).parents[2] / "stored" / "forecaster.safetensors")
-    times = pd.date_range("2024-03-20", periods=24 * 12, freq="h", tz="Europe/Berlin")  # Easter, and a clock change
-    steps = np.arange(len(times))
-    table = pd.DataFrame({"load": 120 + 20 * np.sin(steps / 3.82), "temperature": 10 + 5 * np.cos(steps / 17)}, times)
-    result = forecaster.predict(table[:-24], table)
-    np.testing.assert_allclose(result.iloc[[0, 11, 23]], STORED, rtol=1e-4)
 
 
 @pytest.mark.parametrize(

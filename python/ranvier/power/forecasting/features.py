@@ -103,7 +103,7 @@ class Features:
     def __init__(
         self, grid: Grid, channels: Floats, known: int, local: Ticks, layout: Layout, calendar: Calendar, levels: Floats
     ) -> None:
-        self.grid, self.layout, self._local, self._levels = grid, layout, local, levels
+        self.grid, self.layout, self.calendar, self._local, self._levels = grid, layout, calendar, local, levels
         split = channels.shape[1] - known
         self.target = Windows(channels[:, :1])
         self._past, self._known = Windows(channels[:, 1:split]), Windows(channels[:, split:])
@@ -111,6 +111,10 @@ class Features:
         self._first_day = int(local.min() // DAY)
         days = np.arange(self._first_day, local.max() // DAY + 1)
         self._seasons, self._day_types = calendar.seasons(days), calendar.day_types(days)
+        # What explains earlier targets shares their gaps, so that the means of both are over the same rows.
+        causes = np.column_stack([channels[:, split:], self._day_types[local // DAY - self._first_day, -1]])
+        causes[np.isnan(channels[:, 0])] = np.nan
+        self._causes = Windows(causes)
         self._clock_changes = layout.step <= HOUR and local is not grid.ticks and bool(np.ptp(local - grid.ticks))
 
     def samples(
@@ -137,7 +141,7 @@ class Features:
         last, hours = past[:, -1:, 0], (leads / layout.hour).astype(np.float32)
         fast, slow, slowest = (np.exp(-hours / each) for each in (2, 12, 72))
         today = _filled(self.target.means(np.maximum(origin - layout.cycle, start), origin)[..., 0] - mean, 0)
-        now = self._known.values.take(rows, axis=0)
+        causes = _filled(self._causes.means(start, origin), 0)
         history = [
             *(each[:, 1:] + level for each in profiles),
             level,
@@ -145,10 +149,9 @@ class Features:
             slowest * today,
             *(fade * (last - each[:, :1]) for fade in (fast, slow) for each in profiles),
             *(fast * (last - earlier[:, None]) for earlier in past[:, -4:-1, 0].T),
-            *(_filled(self._known.at(each, start, origin), now) for each in (yesterday, last_week)),
+            causes,
+            *(_filled(self._causes.at(each, start, origin), causes) for each in (yesterday, last_week)),
             *(self._trailing(rows, start, each) for each in (24, 72)),
-            self._known.means(start, origin),
-            *(self._day_types[self._day(np.maximum(each, start)), -1] for each in (yesterday, last_week)),
             self._day_types[self._day(rows)],
         ]
         present = [
@@ -156,7 +159,7 @@ class Features:
             slowest,
             (leads / layout.horizon).astype(np.float32),
             ((origin - start) / layout.lookback - 1).astype(np.float32),
-            now,
+            self._known.values.take(rows, axis=0),
             self._trailing(rows, start, 8),
             *self._time_of_day(rows, origin),
             self._seasons[self._day(rows)],
@@ -224,10 +227,14 @@ class Features:
 
 
 def _profiles(days: Floats, weeks: Floats) -> list[Floats]:
-    """Return the mean and the latest of earlier days, then of earlier weeks; gaps take the mean."""
+    """Return the mean, highest and latest of earlier days, then the mean and latest of weeks; gaps take the mean.
+
+    For solar output, the highest is about what a clear sky gives.
+    """
     usual = _mean(days, 0)
     usual_week = _mean(weeks, usual)
-    return [usual, _filled(days[0], usual), usual_week, _filled(weeks[0], usual_week)]
+    highest = _filled(np.fmax.reduce(days), usual)
+    return [usual, highest, _filled(days[0], usual), usual_week, _filled(weeks[0], usual_week)]
 
 
 def _filled(values: Floats, fallback: Floats | float) -> Floats:

@@ -11,15 +11,20 @@ from ranvier.power.forecasting.features import Floats, Samples
 PENALTIES = (1e-3, 1e-2, 1e-1, 1.0, 10.0)  # per example
 
 
-def fit_ridge(examples: Examples, held_out: int) -> tuple[Floats, Floats]:
+def fit_ridge(examples: Examples, extra: Examples, held_out: int) -> tuple[Floats, Floats]:
     """Return the weights, with the bias last, and the forecasts `(samples, leads)` of the first `held_out` folds.
 
-    Each fold is forecast by a regression on the others, and the penalty is the one that does so best.
+    Each fold is forecast by a regression on the others, and the penalty is the one that does so best. The `extra`
+    examples are learnt from, but not forecast.
     """
     features, usual = _features(examples.samples)
     targets = examples.targets - usual
     members = {fold: examples.valid & (examples.folds == fold) for fold in np.unique(examples.folds).tolist()}
     moments = {fold: _moments(features[chosen], targets[chosen]) for fold, chosen in members.items()}
+    extra_features, extra_usual = _features(extra.samples)
+    for fold in moments:
+        chosen = extra.valid & (extra.folds == fold)
+        moments[fold] += _moments(extra_features[chosen], (extra.targets - extra_usual)[chosen])
     total = np.sum(list(moments.values()), axis=0)
     weights, forecasts = [], np.zeros((*examples.targets.shape, len(PENALTIES)), np.float32)
     errors = np.zeros(len(PENALTIES))

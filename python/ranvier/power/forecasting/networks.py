@@ -44,8 +44,10 @@ class Design(NamedTuple):
 
 # Where the weather drives a series, earlier days only let a network recognise the date and learn it by heart.
 SEASONAL = Design("seasonal")
-WEATHER = Design("weather", history=1, reach=3, derived=32, dropouts=(0.1, 0.4, 0.1), rate=8e-3, shift=0.0)
-SMOOTH = Design("smooth", None, 0, REACH, 32, (64, 32), "silu", dropouts=(0.2, 0.0, 0.4), rate=6e-3, shift=0.0)
+WEATHER = Design(
+    "weather", history=2, reach=2, derived=32, activation="silu", dropouts=(0.1, 0.4, 0.1), rate=8e-3, shift=0.0
+)
+SMOOTH = WEATHER._replace(name="smooth", history=0, reach=REACH, head=(64, 32), dropouts=(0.2, 0.0, 0.4), rate=6e-3)
 
 
 def check_network(network: Network) -> None:
@@ -59,15 +61,16 @@ def check_network(network: Network) -> None:
         raise ValueError(f"network must be one of {choices}, a list of layers or a function of a tensor")
 
 
-def designs(network: Network, samples: Samples) -> list[Design]:
-    """Return the designs to choose from."""
+def designs(network: Network, samples: Samples, holidays: bool) -> list[Design]:
+    """Return the designs to choose from. Holidays are too rare to win a trial, so they rule out designs without."""
     if not isinstance(network, str):
         return [Design("custom", network)]
     if network != "auto":
         return [Design(network, SUMMARIES[network])]
     known, mlp = samples.known.shape[-1], Design("mlp", SUMMARIES["mlp"])
     has_past_columns = samples.past.shape[-1] > 1 + known
-    return [mlp if has_past_columns else SEASONAL, WEATHER, SMOOTH] if known else [mlp]
+    first = SEASONAL if known and not has_past_columns else mlp
+    return [first, WEATHER, SMOOTH] if known and not holidays else [first]
 
 
 def build(design: Design, samples: Samples, outputs: int, seed: int) -> rv.Model:

@@ -24,6 +24,7 @@ MIN_EXAMPLES, MAX_EXAMPLES, MAX_EXAMPLE_BYTES = 512, 16_000, 48 * 2**20
 EPOCHS, MIN_UPDATES = 8, 500
 BATCH_SIZE, DECAY = 32, 0.2
 SHORTENED = 0.03  # of the examples see only part of the look-back, as a forecast from a short history will
+RIDGE_SHORTENED = 0.2  # a ridge needs more of them, or its penalty outweighs what they teach
 PILOTS = 2  # members that try each design
 MARGIN = 0.03  # a design this near the best adds more in variety than it loses
 LINEAR_SHARES = np.linspace(0, 1, 11)
@@ -60,11 +61,12 @@ def train(
     scale = float(np.sqrt(np.square(learnt).sum(dtype=float) / max(1, len(learnt))))
     epochs = epochs or max(EPOCHS, ceil(MIN_UPDATES * BATCH_SIZE / count))
     school = _School(source, examples, levels, scale, folds, seeds, epochs, verbose)
-    name, ensemble = school.teach(designs(network, source.probe))
+    name, ensemble = school.teach(designs(network, source.probe, source.features.calendar.region is not None))
 
     held_out = examples.valid & (examples.folds >= 0) & (examples.folds < folds)
     networks, targets = school.held_out_forecasts(ensemble)[held_out], examples.targets[held_out]
-    weights, linear = fit_ridge(examples, folds)
+    short = source.draw(ceil(RIDGE_SHORTENED * count), shared_seed, shortened=1.0)
+    weights, linear = fit_ridge(examples, short, folds)
     linear, share = linear[held_out], 0.0
     if network == "auto":
         median = np.sort(networks)[:, list(levels).index(0.5)]
