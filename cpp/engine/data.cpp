@@ -47,13 +47,23 @@ float* ArrayView::read_row(Converter converter, const std::byte* from, float* to
   return to;
 }
 
+void ArrayView::prefetch(const Index* numbers, Index rows) const {
+  asm volatile("");  // GCC drops calls to a function that only prefetches
+  const Index stride = strides_[rank_ - 1], last = std::min(sizes_[rank_ - 1] - 1, 4 * kLine);
+  for (Index row = 0; row < rows; ++row) {
+    const std::byte* from = data_ + numbers[row] * row_stride_;
+    for (Index item = 0; item < last; item += kLine) __builtin_prefetch(from + item * stride);
+    __builtin_prefetch(from + last * stride);
+  }
+}
+
 void ArrayView::read(const Index* numbers, Index rows, float* to) const {
   static constexpr Converter kConverters[] = {convert<float>,        convert<double>,        convert<std::int8_t>,
                                               convert<std::int16_t>, convert<std::int32_t>,  convert<std::int64_t>,
                                               convert<std::uint8_t>, convert<std::uint16_t>, convert<std::uint32_t>,
                                               convert<std::uint64_t>};
   const Converter converter = kConverters[type_];
-  constexpr Index kAhead = 8;  // shuffled rows are ones that the processor cannot foresee
+  constexpr Index kAhead = 32;
   const Index stride = strides_[0], size = size_, row_stride = row_stride_;
   const std::byte* data = data_;
   const auto breaks = [](Index number, Index next) { return next != number + 1; };
@@ -63,11 +73,7 @@ void ArrayView::read(const Index* numbers, Index rows, float* to) const {
     return;
   }
   for (Index row = 0; row < rows; ++row) {
-    if (row + kAhead < rows) {
-      const std::byte* later = data + numbers[row + kAhead] * row_stride;
-      __builtin_prefetch(later);
-      __builtin_prefetch(later + std::min<Index>(sizes_[0] - 1, kLine) * stride);
-    }
+    if (row % kAhead == 0) prefetch(numbers + row, std::min(kAhead, rows - row));
     const std::byte* from = data + numbers[row] * row_stride;
     to = rank_ == 1 ? converter(from, stride, size, to) : read_row(converter, from, to);
   }

@@ -22,6 +22,8 @@ class ArrayView {
 
   // Converts the numbered rows to dense float32 rows.
   void read(const Index* numbers, Index rows, float* to) const;
+  // Starts to fetch the beginning of each of these rows: the processor cannot foresee shuffled ones.
+  void prefetch(const Index* numbers, Index rows) const;
 
  private:
   using Converter = float* (*)(const std::byte* from, Index stride, Index count, float* to);

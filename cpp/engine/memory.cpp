@@ -14,7 +14,7 @@ namespace {
 constexpr Index kSlack = 256, kHugePage = Index{2} << 20, kMostKept = Index{128} << 20;
 
 std::atomic<double> memory_limit{0x1p46};
-thread_local Buffer kept[2];  // the smaller first; a fit has one workspace for training and one for validation
+thread_local Buffer spare_buffers[2];  // the smaller first; a fit has one workspace for training and one for validation
 
 class OutOfMemory final : public std::bad_alloc {
  public:
@@ -56,7 +56,7 @@ Buffer Buffer::zeros(Index floats, const char* purpose) {
 }
 
 Workspace::Workspace(double bytes) {
-  for (Buffer& buffer : kept) {
+  for (Buffer& buffer : spare_buffers) {
     if (static_cast<double>(buffer.bytes()) < bytes) continue;
     buffer_ = std::move(buffer);
     return;
@@ -65,9 +65,9 @@ Workspace::Workspace(double bytes) {
 }
 
 Workspace::~Workspace() {
-  Buffer& smaller = kept[kept[0].bytes() <= kept[1].bytes() ? 0 : 1];
+  Buffer& smaller = spare_buffers[spare_buffers[0].bytes() <= spare_buffers[1].bytes() ? 0 : 1];
   if (buffer_.bytes() <= kMostKept && buffer_.bytes() > smaller.bytes()) smaller = std::move(buffer_);
-  if (kept[0].bytes() > kept[1].bytes()) std::swap(kept[0], kept[1]);
+  if (spare_buffers[0].bytes() > spare_buffers[1].bytes()) std::swap(spare_buffers[0], spare_buffers[1]);
 }
 
 std::byte* Workspace::take_bytes(Index bytes) {

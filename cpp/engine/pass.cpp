@@ -165,6 +165,9 @@ void Pass::load(const Errand& errand, Range chunk) {
     require(numbers_[row] >= 0 && numbers_[row] < data.array_rows, "rows holds a number that is no row of x");
   }
   if (plan_.length_arrays > 0) load_lengths(data);
+  if (errand.shuffle != nullptr) {
+    for (const ArrayView& y : data.y) y.prefetch(numbers_, rows);
+  }
   for (std::size_t i = 0; i < data.x.size(); ++i) {
     const Plan::Value& value = plan_.values[i];
     float* x = at(value.offset);
