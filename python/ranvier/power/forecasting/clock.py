@@ -99,14 +99,15 @@ class Clock:
 
     zone: tzinfo | None
     wall: bool
+    nanoseconds: bool  # the unit of the table's stamps, which pandas wants alike in a join
 
     @classmethod
     def of(cls, index: pd.DatetimeIndex, step: int) -> Clock:
         """Return the clock on which more of `index` is a whole number of steps apart."""
         if index.tz is None or step <= HOUR:
-            return cls(index.tz, wall=False)
+            return cls(index.tz, False, index.unit == "ns")
         on_wall, in_utc = (len(np.unique(ticks(stamps) % step)) for stamps in (index.tz_localize(None), index))
-        return cls(index.tz, wall=on_wall < in_utc or (on_wall == in_utc and step >= DAY))
+        return cls(index.tz, on_wall < in_utc or (on_wall == in_utc and step >= DAY), index.unit == "ns")
 
     def ticks(self, index: pd.DatetimeIndex) -> Ticks:
         """Return the ticks of stamps; those without a zone are read as local time."""
@@ -119,6 +120,7 @@ class Clock:
     def stamps(self, values: Ticks) -> pd.DatetimeIndex:
         """Return ticks as stamps in the table's zone."""
         index = pd.DatetimeIndex(values.view("datetime64[us]"))
+        index = index.as_unit("ns") if self.nanoseconds else index
         if self.zone is None:
             return index
         return self._localized(index) if self.wall else index.tz_localize("UTC").tz_convert(self.zone)

@@ -46,7 +46,7 @@ def read_comtrade(path: StrPath, *, encoding: str | None = None) -> pd.DataFrame
         with _mistakes("its data"), np.errstate(all="ignore"):
             record.read(text, checked)
             analog = [_primary(*pair, config) for pair in zip(record.analog, config.analog_channels, strict=True)]
-        seconds = record.time - record.time[0]
+            seconds = _seconds(record.time, config)
         if not (rising := np.diff(seconds) > 0).all():
             raise ValueError(f"sample {rising.argmin() + 2} is not later than the one before it")
     names = distinct_names([*record.analog_channel_ids, *record.status_channel_ids])
@@ -130,6 +130,15 @@ def _checked_samples(samples: bytes, config: Any) -> bytes | list[str]:
                 raise ValueError(f"sample {number + 1} has {len(cells)} values, but the configuration has {fields}")
             rows[number] = ",".join(cells[:2] + [cell or "nan" for cell in cells[2:fields]])
     return rows
+
+
+def _seconds(times: NDArray[np.float64], config: Any) -> NDArray[np.float64]:
+    """Return the time from the first sample. The parser's release for Python 3.10 jumps where the rate changes."""
+    rates, ends = np.transpose(config.sample_rates)
+    if len(rates) == 1 or not rates.all():
+        return np.asarray(times - times[0])
+    steps = np.repeat(1 / rates, np.diff(ends, prepend=0).astype(int))
+    return np.concatenate([[0], steps[1:].cumsum()])
 
 
 def _primary(values: NDArray[np.float64], channel: Any, config: Any) -> NDArray[np.float64]:
