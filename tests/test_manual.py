@@ -24,6 +24,10 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
+def installed(code):
+    return all(importlib.util.find_spec(name) for name in re.findall("import (torch|onnxruntime)", code))
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
@@ -38,8 +42,8 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 def test_a_pages_examples_run(page):
     names = {"__name__": "__main__"}
     for block in blocks(page, "python"):
-        if "import torch" in block:
-            pytest.importorskip("torch")
+        if not installed(block):
+            pytest.skip("needs a package that is not installed")
         exec(compile(block, page.name, "exec"), names)
 
 
@@ -47,7 +51,7 @@ def test_the_docstrings_examples_give_what_they_show():
     runner = doctest.DocTestRunner(verbose=False)
     for name in MODULES:
         for example in doctest.DocTestFinder().find(importlib.import_module(name), name):
-            if "import torch" not in example.docstring or importlib.util.find_spec("torch"):
+            if installed(example.docstring):
                 example.globs |= {"rv": rv, "np": np, "pd": pd}
                 runner.run(example)
     assert runner.tries > 50

@@ -18,6 +18,7 @@ from tests.core.support import (
     random_like,
     timed_inputs,
 )
+from tests.interop.onnx_runner import exported
 
 every_case = pytest.mark.parametrize("name", CASES)
 
@@ -89,10 +90,6 @@ def test_saved_model_predicts_the_same_bits(name, tmp_path):
 
 @every_case
 def test_onnx_runtime_agrees(name, tmp_path):
-    pytest.importorskip("onnx")
-    pytest.importorskip("onnxruntime")
-    from tests.interop.onnx_runner import exported
-
     free = CASES[name].model()
     length_matters = any(getattr(layer, "padding", None) == "same" or "reshape" in name for layer in free.layers)
     for model in [free, CASES[name].model(fixed_time=True)] if length_matters else [free]:

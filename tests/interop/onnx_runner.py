@@ -1,7 +1,6 @@
 """Runs an export in ONNX Runtime."""
 
-import onnx
-import onnxruntime
+import pytest
 
 import ranvier as rv
 from tests.core.support import listed, unlisted
@@ -9,6 +8,7 @@ from tests.core.support import listed, unlisted
 
 def exported(model, folder):
     """Export the model, check the file against the standard, and return a function like `model.predict`."""
+    onnx, onnxruntime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
     path = folder / "model.onnx"
     rv.to_onnx(model, path)
     onnx.checker.check_model(path, full_check=True)

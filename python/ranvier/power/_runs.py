@@ -183,7 +183,7 @@ def _seconds_between(index: pd.Index, where: str) -> Floats | None:
         return None
     if times.hasnans:
         raise ValueError(f"{where} has no time in row {int(times.isna().argmax())}")
-    seconds: Floats = np.diff(times.values) / np.timedelta64(1, "s")
+    seconds: Floats = np.diff(times.view(np.int64)) * (np.timedelta64(1, times.unit) / np.timedelta64(1, "s"))
     if (seconds <= 0).any():
         row = int((seconds <= 0).argmax())
         raise ValueError(

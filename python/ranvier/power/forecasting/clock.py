@@ -15,6 +15,7 @@ SECOND = 10**6
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+USUAL_UNIT = pd.date_range("2000", periods=1).unit  # of stamps; it depends on the version of pandas
 
 
 def time_step(index: pd.DatetimeIndex) -> pd.Timedelta:
@@ -99,15 +100,14 @@ class Clock:
 
     zone: tzinfo | None
     wall: bool
-    nanoseconds: bool  # the unit of the table's stamps, which pandas wants alike in a join
 
     @classmethod
     def of(cls, index: pd.DatetimeIndex, step: int) -> Clock:
         """Return the clock on which more of `index` is a whole number of steps apart."""
         if index.tz is None or step <= HOUR:
-            return cls(index.tz, False, index.unit == "ns")
+            return cls(index.tz, wall=False)
         on_wall, in_utc = (len(np.unique(ticks(stamps) % step)) for stamps in (index.tz_localize(None), index))
-        return cls(index.tz, on_wall < in_utc or (on_wall == in_utc and step >= DAY), index.unit == "ns")
+        return cls(index.tz, wall=on_wall < in_utc or (on_wall == in_utc and step >= DAY))
 
     def ticks(self, index: pd.DatetimeIndex) -> Ticks:
         """Return the ticks of stamps; those without a zone are read as local time."""
@@ -119,8 +119,7 @@ class Clock:
 
     def stamps(self, values: Ticks) -> pd.DatetimeIndex:
         """Return ticks as stamps in the table's zone."""
-        index = pd.DatetimeIndex(values.view("datetime64[us]"))
-        index = index.as_unit("ns") if self.nanoseconds else index
+        index = pd.DatetimeIndex(values.view("datetime64[us]")).as_unit(USUAL_UNIT)
         if self.zone is None:
             return index
         return self._localized(index) if self.wall else index.tz_localize("UTC").tz_convert(self.zone)
