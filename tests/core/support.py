@@ -14,10 +14,10 @@ TOLERANCE = 1e-4
 
 
 @contextmanager
-def cut_over(threads):
-    """Share all work between this many threads, however small it is."""
+def cut_over(threads, slices=None):
+    """Share all work between this many threads, however small it is. With one slice, they share each operation."""
     rv.set_threads(threads)
-    core.force_slices(threads)
+    core.force_slices(slices or threads)
     try:
         yield
     finally:

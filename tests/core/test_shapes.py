@@ -16,12 +16,12 @@ smooth = st.sampled_from([None, "tanh", "sigmoid", "silu", "softplus"])
 named_padding = st.sampled_from(["valid", "same", "causal"])
 
 
-def check(layers, shape, rows, threads, shortest=None):
+def check(layers, shape, rows, threads, shortest=None, slices=None):
     model = randomized(rv.Sequential(layers, shape, seed=rows))
     x, lengths = random_inputs(model, rows), None
     if shortest:
         x, lengths = padded(model, x, shortest)
-    with cut_over(threads):
+    with cut_over(threads, slices):
         for training in (False, True):
             assert_matches_reference(model, x, lengths, training)
 
@@ -81,6 +81,8 @@ def test_other_layers(layer, rows, time, channels, ragged, threads):
 LARGE = {
     "wide dense": ([rv.Dense(300, "tanh"), rv.Dense(257)], (129,), 131),
     "deep product": ([rv.Dense(35, "sigmoid")], (1100,), 37),
+    "deep product into a relu": ([rv.Dense(20, "relu")], (2100,), 9),
+    "rearranged for the kernel's gradient": ([rv.Dense(400)], (390,), 170),
     "deep product for dx": ([rv.Dense(1100, "tanh"), rv.Dense(3)], (19,), 21),
     "one row of a wide layer": ([rv.Dense(300, "tanh"), rv.Dense(290)], (1030,), 1),
     "many rows": ([rv.Dense(20), rv.LayerNorm(), rv.Dropout(0.1), rv.Dense(1)], (9,), 2500),
@@ -98,9 +100,9 @@ LARGE = {
 
 
 @pytest.mark.parametrize("name", LARGE)
-@pytest.mark.parametrize("threads", [1, 3])
-def test_large(name, threads):
-    check(*LARGE[name], threads)
+@pytest.mark.parametrize(("threads", "slices"), [(1, 1), (3, 3), (2, 1), (3, 1)])
+def test_large(name, threads, slices):
+    check(*LARGE[name], threads, slices=slices)
 
 
 @pytest.mark.parametrize("name", ["long rows", "many rows of convolution", "many rows of gru"])
