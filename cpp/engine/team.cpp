@@ -90,7 +90,7 @@ void Team::form(Index threads, double work, Supervisor* supervisor, Callback<Tea
   constexpr double kOutlastsACrowd = 2e10;
   const simd::Denormals flush(simd::Denormals::kFlush);
   Team team(supervisor);
-  if (threads > 1 && (work > kOutlastsACrowd || !crowded(now()))) {
+  if (threads > 1 && (work > kOutlastsACrowd || forced_slices() > 0 || !crowded(now()))) {
     team.lead_helpers(threads, lead);
   } else {
     lead(team);
