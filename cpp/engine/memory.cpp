@@ -37,22 +37,23 @@ void require_memory(double bytes, const char* purpose) {
   if (!(bytes <= memory_limit.load(std::memory_order_relaxed))) throw OutOfMemory(bytes, purpose);
 }
 
-Buffer::Buffer(double bytes, const char* purpose) {
+Buffer::Buffer(double bytes, const char* purpose, bool zeroed) {
   require_memory(bytes, purpose);
   bytes_ = static_cast<Index>(bytes);
   // Huge pages spare the translation cache, and spread a block evenly over the second-level cache.
   const Index alignment = bytes_ >= kHugePage / 8 ? kHugePage : 64, size = round_up(bytes_ + kSlack, alignment);
-  memory_.reset(static_cast<std::byte*>(std::aligned_alloc(alignment, size)));
+  // calloc need not touch fresh pages, which saves a pass over a large block.
+  memory_.reset(
+      static_cast<std::byte*>(zeroed ? std::calloc(size + alignment, 1) : std::aligned_alloc(alignment, size)));
   if (!memory_) throw OutOfMemory(bytes, purpose);
+  offset_ = static_cast<Index>(-reinterpret_cast<std::uintptr_t>(memory_.get()) % alignment);
 #ifdef MADV_HUGEPAGE
-  if (alignment == kHugePage) madvise(memory_.get(), size, MADV_HUGEPAGE);
+  if (alignment == kHugePage) madvise(data(), size, MADV_HUGEPAGE);
 #endif
 }
 
 Buffer Buffer::zeros(Index floats, const char* purpose) {
-  Buffer buffer(static_cast<double>(floats) * sizeof(float), purpose);
-  std::fill_n(buffer.floats(), floats, 0.0F);
-  return buffer;
+  return {static_cast<double>(floats) * sizeof(float), purpose, true};
 }
 
 Workspace::Workspace(double bytes) {

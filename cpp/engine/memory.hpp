@@ -17,23 +17,22 @@ void require_memory(double bytes, const char* purpose);
 class Buffer {
  public:
   Buffer() = default;
-  Buffer(double bytes, const char* purpose);
+  Buffer(double bytes, const char* purpose, bool zeroed = false);
   static Buffer zeros(Index floats, const char* purpose);
 
-  std::byte* data() const { return memory_.get(); }
-  float* floats() const { return reinterpret_cast<float*>(memory_.get()); }
+  std::byte* data() const { return memory_ ? memory_.get() + offset_ : nullptr; }
+  float* floats() const { return reinterpret_cast<float*>(data()); }
   Index bytes() const { return memory_ ? bytes_ : 0; }
 
  private:
   struct Free {
-    void operator()(std::byte* memory) const { std::free(memory); }  // NOLINT(cppcoreguidelines-no-malloc)
+    void operator()(std::byte* memory) const { std::free(memory); }
   };
   std::unique_ptr<std::byte, Free> memory_;
-  Index bytes_ = 0;
+  Index offset_ = 0, bytes_ = 0;
 };
 
-// The working memory of one call. Each thread keeps its last one, so a later call neither allocates nor faults pages
-// in.
+// The working memory of one call. Each thread keeps its last two, so a later call allocates nothing.
 class Workspace {
  public:
   explicit Workspace(double bytes);

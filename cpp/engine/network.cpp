@@ -112,7 +112,11 @@ void Network::read(Index block, const std::map<Index, float*>& arrays) {
 
 void Network::write(Index block, const std::map<Index, const float*>& arrays) {
   const auto lock = weights.writing();
-  for (const auto& [weight, array] : arrays) weights.pack(weight, array, block_for(block, weight));
+  Index work = 0;
+  for (const auto& [weight, array] : arrays) work += weights[weight].size * kPassCost;
+  Team::form(work < 4 * kWorthSharing ? 1 : thread_count(), static_cast<double>(work), nullptr, [&](Team& team) {
+    for (const auto& [weight, array] : arrays) weights.pack(weight, array, block_for(block, weight), &team);
+  });
   if (block == 0) ++weights_version;
 }
 
@@ -135,7 +139,7 @@ void Network::apply(const std::map<Index, const float*>& gradients, const Optimi
     const WeightLayout& layout = weights[weight];
     require(layout.trainable, "only trainable weights take gradients");
     if (layout.size != count_of(layout.shape)) std::fill_n(block[0] + layout.offset, layout.size, 0.0F);
-    weights.pack(weight, array, block[0]);
+    weights.pack(weight, array, block[0], nullptr);
     segments.push_back({{layout.offset, layout.offset + layout.size}, layout.role == Role::kVector});
   }
   Blocks blocks = blocks_for(optimizer);

@@ -55,12 +55,15 @@ void Weights::clear_slots() {
   }
 }
 
-void Weights::pack(Index number, const float* plain, float* block) const {
+void Weights::pack(Index number, const float* plain, float* block, Workers* workers) const {
   const WeightLayout& layout = (*this)[number];
   const KernelShape kernel(layout.shape);
   float* to = block + layout.offset;
   if (layout.role == Role::kKernel) {
-    copy_matrix(Matrix::packed(to, kernel.rows, kernel.outputs), {plain, kernel.outputs}, kernel.rows, kernel.outputs);
+    split(workers, layout.size * kPassCost, kernel.outputs, kPanel, [&](Range columns) {
+      copy_matrix(Matrix::packed(to + columns.begin * kernel.rows, kernel.rows, columns.size()),
+                  {plain + columns.begin, kernel.outputs}, kernel.rows, columns.size());
+    });
   } else {
     copy(to, plain, kernel.rows * kernel.outputs);
   }

@@ -36,7 +36,7 @@ class Weights {
   void clear_slots();
 
   // Copy one weight between a block and a plain C-order array.
-  void pack(Index number, const float* plain, float* block) const;
+  void pack(Index number, const float* plain, float* block, Workers* workers) const;
   void unpack(Index number, const float* block, float* plain) const;
 
   // Floats for a kernel's transpose, and writing it.

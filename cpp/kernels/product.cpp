@@ -73,7 +73,7 @@ void fetch_during(PanelJob& job, const float* memory, Index floats, Index rows, 
 // `staging` is null, or room for a copy of each panel of the right operand.
 void multiply_block(const Product& product, Range rows, Range columns, Range depth, float* staging) {
   const Index panels = divide_up(columns.size(), kPanel);
-  PanelJob job;  // NOLINT(cppcoreguidelines-pro-type-member-init): clearing it would show in one-row calls
+  PanelJob job;  // clearing it would show in one-row calls
   job.term_count = product.second.depth > 0 ? 2 : 1;
   job.relu = product.relu && depth.end == product.first.depth;
   job.upcoming = reinterpret_cast<std::uintptr_t>(&job);
