@@ -72,3 +72,10 @@ def test_times_out_of_order_are_named():
 def test_another_sample_rate_is_pointed_out():
     with pytest.warns(UserWarning, match="60 s apart, but the model's step is 1 s"):
         _runs.elapsed_steps(pd.DataFrame(index=pd.date_range("2024", periods=20, freq="min")), 1)
+
+
+def test_a_streamed_time_is_never_read_month_first_by_guess():
+    for text in ("2025-03-02 08:00", "2025/03/02 08:00:00.0", "2 March 2025 08:00"):
+        assert _runs.stream_time({}, text) == pd.Timestamp(2025, 3, 2, 8)
+    with pytest.raises(ValueError, match="year first"):
+        _runs.stream_time({}, "02.03.2025 08:00")

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ranvier._checks import number
 from ranvier.power._columns import listed, require_columns
+from ranvier.power._times import timestamp
 from ranvier.storage import Record
 
 Floats = NDArray[np.float64]
@@ -201,9 +202,9 @@ def stream_time(row: Row, time: Any) -> Any:
         return time.to_timestamp()
     if time is None or isinstance(time, (timedelta, np.timedelta64)):
         return time if time is None else pd.Timedelta(time)
-    if not isinstance(time, (str, datetime, np.datetime64)) or pd.isna(pd.Timestamp(time)):
-        raise ValueError(f"time must be a date and time, or a timedelta; got {time!r}")
-    return pd.Timestamp(time)
+    if not isinstance(time, (str, datetime, np.datetime64)) or (stamp := timestamp(time)) is None:
+        raise ValueError(f"time must be a date and time with the year first, or a timedelta; got {time!r}")
+    return stamp
 
 
 def stream_elapsed(previous: Any, time: Any, step: float | None) -> Floats:

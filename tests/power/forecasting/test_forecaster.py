@@ -193,3 +193,11 @@ def test_calls_out_of_turn_name_their_cause(fitted, table):
         Forecaster("load").predict(table)
     with pytest.raises(ValueError, match="the table ends at 2024-03-10 23:00"):
         fitted.backtest(table, "2025-01-01")
+
+
+@pytest.mark.parametrize("time", ["01.03.2024", "03/01/2024", "1-3-24 06:00"])
+def test_a_date_that_reads_two_ways_is_refused(fitted, fit, table, time):
+    with pytest.raises(ValueError, match="start must be a time with the year first"):
+        fitted.backtest(table, time)
+    with pytest.raises(ValueError, match="year first"):
+        fit(table, validation=time)

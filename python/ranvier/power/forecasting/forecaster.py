@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 import ranvier as rv
 from ranvier.fitting import nest, part
 from ranvier.fitting.windows import Rows
+from ranvier.power._times import timestamp
 from ranvier.power.forecasting import settings
 from ranvier.power.forecasting.calendars import Calendar, check_region
 from ranvier.power.forecasting.clock import DAY, duration, zone_name
@@ -293,12 +294,10 @@ def _lost_function(past: Any) -> Any:
 
 
 def _tick(grid: Grid, setting: str, value: Any) -> int:
-    try:
-        if isinstance(value, (str, date, np.datetime64)) and not pd.isna(stamp := pd.Timestamp(value)):
-            return int(grid.clock.ticks(pd.DatetimeIndex([stamp]))[0])
-    except ValueError:
-        pass
-    raise ValueError(f"{setting} must be a time such as '2024-06-01', not {value!r}")
+    if isinstance(value, (str, date, np.datetime64)) and (stamp := timestamp(value)) is not None:
+        return int(grid.clock.ticks(pd.DatetimeIndex([stamp]))[0])
+    given = f"a {type(value).__name__}" if hasattr(value, "shape") and value.shape else repr(value)
+    raise ValueError(f"{setting} must be a time with the year first, such as '2024-06-30', not {given}")
 
 
 def _before_validation(grid: Grid, present: NDArray[np.bool_], validation: Any) -> NDArray[np.bool_]:
