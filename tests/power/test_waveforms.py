@@ -127,3 +127,15 @@ def test_it_is_saved_and_cloned(classifier, fresh, tmp_path):
 def test_only_simulated_earth_faults_have_a_zero_sequence(fault, earthed):
     currents = relay_phasors(fault_admittance(fault, 10.0), 0.5, 0.2)[3:]
     assert (abs(currents.sum()) > 1e-6) == earthed
+
+
+@pytest.mark.parametrize(("name", "per_second"), [("t", 1), ("Time (ms)", 1000)])
+def test_a_column_of_times_gives_the_rate_and_is_no_channel(classifier, name, per_second):
+    records, labels = simulate(2, seed=2, rate=4800)
+    indexed = [record.set_axis(pd.Index(record.index * per_second, name=name)) for record in records]
+    plain = [record.reset_index() for record in indexed]
+    for tables in (indexed, plain):
+        np.testing.assert_allclose(classifier.predict_proba(tables), classifier.predict_proba(records), atol=1e-4)
+    learnt = WaveformClassifier(**SMALL).fit(plain, labels)
+    assert (learnt.channels_, learnt.sample_rate_) == (list(CHANNELS), 4800)
+    assert WaveformClassifier(channels=[name, CHANNELS[0]], **SMALL).fit(plain, labels).sample_rate_ is None

@@ -1,6 +1,5 @@
 """`ranvier classify`."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -17,8 +16,6 @@ from ranvier.power.reading import read_text_table
 
 RELAY_RECORDS = (".cfg", ".cff")
 _RECORDS = (*RELAY_RECORDS, *TABLES)
-_TIME_COLUMN = re.compile(r"(?:t|time|timestamp|seconds|zeit)[ _]*[(\[]?(?:in )?(s|sec|ms|us|µs)?[)\]]?", re.IGNORECASE)
-_SECONDS = {"ms": 1e-3, "us": 1e-6, "µs": 1e-6}
 _SHOWN_RECORDS = 20
 
 
@@ -113,13 +110,8 @@ def _record(path: Path, reading: Reading) -> pd.DataFrame:
     if path.suffix.lower() in (*RELAY_RECORDS, ".dat"):
         return power.read_comtrade(path, encoding=reading.encoding)
     table = reading.read(path, quiet=True)
-    if table.index.name is None and reading.time != ["none"]:
-        times = [name for name in table.select_dtypes("number").columns if _TIME_COLUMN.fullmatch(name)]
-        # "T" may also be a temperature or the third phase.
-        rising = [name for name in times if table[name].is_monotonic_increasing and table[name].is_unique]
-        table = table.set_index(rising[0]) if rising else table
+    if reading.time == ["none"]:
+        return table.rename_axis("row")  # with a named index, no column is taken for the time
     if table.index.name is not None and table.index.dtype.kind in "iuf":
-        match = _TIME_COLUMN.fullmatch(str(table.index.name))
-        unit = (match and match[1]) or "s"
-        table.index = pd.Index(table.index.to_numpy(float) * _SECONDS.get(unit.lower(), 1.0), name="seconds")
+        return table.set_axis(table.index.astype(float))  # what --time names is a time, even in whole numbers
     return table

@@ -26,7 +26,7 @@ class WaveformClassifier(SequenceClassifier):
 
     Records are a 3-D array, or a list or dict of `(time, channels)` arrays or DataFrames of any lengths, such as
     `read_comtrade` returns. A DataFrame's channels are matched by name, and an index of times (float seconds, time
-    deltas or dates) gives its sample rate. Missing samples are interpolated.
+    deltas or dates) or a column such as "t" or "Time (ms)" gives its sample rate. Missing samples are interpolated.
 
     `channels` are the names to use, by default the records' numeric columns. `sample_rate` is the rate in Hz to which
     records are resampled, by default the middle one among the training records. The other parameters are those of
@@ -58,13 +58,13 @@ class WaveformClassifier(SequenceClassifier):
         return Sequences.joined({name: self._prepared(name, record) for name, record in records.items()})
 
     def _learn_layout(self, records: dict[str, Any]) -> None:
-        tables = {name: record for name, record in records.items() if isinstance(record, pd.DataFrame)}
         self.channels_: list[str] | None = None
         if self.channels is not None:
             self.channels_ = (
                 [self.channels] if isinstance(self.channels, str) else [str(name) for name in self.channels]
             )
-        elif tables:
+        tables = {name: self._timed(record) for name, record in records.items() if isinstance(record, pd.DataFrame)}
+        if self.channels is None and tables:
             self.channels_ = channels.shared_channels(tables)
         self.units_ = [""] * len(self.channels_ or ())
         for name, table in tables.items():
@@ -76,8 +76,12 @@ class WaveformClassifier(SequenceClassifier):
         if self.sample_rate is not None:
             self.sample_rate_ = number("sample_rate", self.sample_rate, above=0)
 
+    def _timed(self, record: Any) -> Any:
+        return sampling.indexed_by_seconds(record, self.channels_ or ())
+
     def _prepared(self, name: str, record: Any) -> Array:
         """Return one record with the model's channels, units and rate."""
+        record = self._timed(record)
         if isinstance(record, pd.DataFrame):
             columns = channels.positions(name, record, self.channels_ or channels.analog_channels(record))
             chosen = record if columns == list(range(record.shape[1])) else record.iloc[:, columns]

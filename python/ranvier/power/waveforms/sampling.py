@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,28 @@ import pandas as pd
 from ranvier.fitting.sequences.batches import MAX_STEPS, Array
 
 SAME_RATE = 1e-3  # relative; rounded time stamps blur a rate by about this much
+_TIME_COLUMN = re.compile(r"(?:t|time|timestamp|seconds|zeit)[ _]*[(\[]?(?:in )?(s|sec|ms|us|µs)?[)\]]?", re.IGNORECASE)
+_SECONDS = {"ms": 1e-3, "us": 1e-6, "µs": 1e-6}
+
+
+def indexed_by_seconds(record: Any, channels: Collection[str]) -> Any:
+    """Return a table with a column or index named like "t" or "Time (ms)" with that as its index, in seconds."""
+    if not isinstance(record, pd.DataFrame):
+        return record
+    if record.index.name is None and record.index.dtype.kind in "iu" and record.shape[1] > 1:
+        for name in record.columns:
+            if _TIME_COLUMN.fullmatch(str(name)) and name not in channels and _is_rising(record[name]):
+                record = record.set_index(name)
+                break
+    if record.index.dtype.kind in "iuf" and (match := _TIME_COLUMN.fullmatch(str(record.index.name))):
+        seconds = record.index.to_numpy(float) * _SECONDS.get((match[1] or "s").lower(), 1.0)
+        return record.set_axis(pd.Index(seconds, name="seconds"))
+    return record
+
+
+def _is_rising(column: Any) -> bool:
+    """Tell a time from a temperature or a third phase, which may also be called "T"."""
+    return column.ndim == 1 and column.dtype.kind in "iuf" and column.is_monotonic_increasing and bool(column.is_unique)
 
 
 def seconds_of(name: str, record: Any) -> Array | None:
