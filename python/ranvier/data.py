@@ -47,13 +47,33 @@ def real_array(name: str, value: Any) -> Array:
         if array.dtype == object:
             array = array.astype(np.float64)
     except (ValueError, TypeError, OverflowError) as error:
-        raise ValueError(f"{name} must be numbers in rows of one shape: {error}") from None
+        raise ValueError(f"{name} must be numbers in rows of one shape: {_wrong_column(value) or error}") from None
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, got {array.dtype}")
     if array.flags.aligned and array.dtype.isnative and array.dtype.char not in "eg":
         return array
     with np.errstate(over="ignore"):
         return array.astype(np.float32)
+
+
+def _wrong_column(table: Any) -> str | None:
+    """Name the first column of a DataFrame that does not hold numbers."""
+    for name, column in table.items() if hasattr(table, "columns") and hasattr(table, "items") else ():
+        try:
+            np.asarray(column, object).astype(np.float64)
+        except (ValueError, TypeError, OverflowError) as error:
+            return f"in the column {name!r}, {error}"
+    return None
+
+
+def _refuse_labels(name: str, y: Any) -> None:
+    """Say how to number classes that are given as text."""
+    cells = y if isinstance(y, (list, tuple)) else np.asarray(y).flat
+    if len(cells) and isinstance(first := cells[0], str):
+        raise ValueError(
+            f"{name} must hold real numbers, but has text such as {str(first)!r}; to number classes, "
+            "use classes, y = np.unique(y, return_inverse=True)"
+        ) from None
 
 
 def one_each(name: str, value: Any, count: int, what: str) -> list[tuple[str, Any]]:
@@ -115,7 +135,11 @@ def with_targets(
     named_weights = one_each(f"{label}sample_weight", sample_weight, count, "output")
     targets, weights = [], []
     for index, (name, value) in enumerate(one_each(f"{label}y", y, count, "output")):
-        given = real_array(name, value)
+        try:
+            given = real_array(name, value)
+        except ValueError:
+            _refuse_labels(name, value)
+            raise
         targets.append(_target(name, given, shapes[index], objectives[index]))
         _check_count(name, given, len(data.x[0]))
         weights.append(_weights(*named_weights[index], targets[-1]))

@@ -4,6 +4,7 @@ import copy
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import ranvier as rv
@@ -118,6 +119,10 @@ def test_predict_refuses_missing_values_but_only_in_the_rows_used():
         ({"y": Y[:, 0]}, "y has shape (20,), but mse on this model's output takes (rows, 2)"),
         ({"y": Y[:, :1]}, "y has shape (20, 1)"),
         ({"y": Y.astype(str)}, "y must hold real numbers"),
+        ({"y": ["sag", "swell"] * 10}, "has text such as 'sag'; to number classes"),
+        ({"y": pd.Series(["sag", "swell"] * 10)}, "has text such as 'sag'; to number classes"),
+        ({"x": pd.DataFrame({"kW": Y[:, 0], "state": "on"})}, "in the column 'state'"),
+        ({"x": pd.DataFrame({"kW": Y[:, 0], "day": pd.Timestamp("2024")})}, "in the column 'day'"),
         ({"y": np.arange(20) // 7, "loss": "cross_entropy"}, "y has 2 in row 14, but this loss takes class numbers"),
         ({"y": np.full(20, 0.5), "loss": "cross_entropy"}, "y has 0.5 in row 0"),
         ({"y": -np.ones((20, 2)), "loss": "binary_cross_entropy"}, "takes probabilities from 0 to 1"),
@@ -141,6 +146,14 @@ def test_bad_arguments_say_what_came_and_what_was_expected(arguments, message):
     with pytest.raises(ValueError, match=re.escape(message)):
         model.fit(**{"x": X, "y": Y} | arguments)
     assert_same_bits(model.weights, before)
+
+
+@pytest.mark.parametrize("following", [rv.LSTM(4), rv.Conv1D(4, 3)])
+def test_a_layer_after_a_last_step_asks_for_the_whole_sequence(following):
+    with pytest.raises(ValueError, match="give the GRU before it return_sequences=True"):
+        rv.Sequential([rv.GRU(4), following], (6, 3))
+    with pytest.raises(ValueError, match=r"channels\)$"):
+        rv.Sequential([following], (3,))
 
 
 def test_an_input_shorter_than_the_kernel():

@@ -102,7 +102,10 @@ class Layer(Settings):
                     f"{self!r} takes rv.Input or what another layer returned, got {type(tensor).__name__}; "
                     "to compute on arrays, put the layer in a model and call predict"
                 )
-        signature = self.signature([tensor.shape for tensor in inputs])
+        try:
+            signature = self.signature([tensor.shape for tensor in inputs])
+        except ValueError as error:
+            raise ValueError(f"{error}{_lost_time(inputs[0]) if '(time' in str(error) else ''}") from None
         call = Call(self, inputs, signature, next(_call_order))
         outputs = tuple(Tensor(shape, call, position) for position, shape in enumerate(signature.outputs))
         return outputs[0] if len(outputs) == 1 else outputs
@@ -145,3 +148,11 @@ class Weighted(Layer):
     ) -> dict[str, NDArray[np.float32]]:
         """Return the weights that do not start at zero. `rectified` says that a ReLU or its like follows."""
         raise NotImplementedError
+
+
+def _lost_time(tensor: Tensor) -> str:
+    """Return the remedy if a recurrent layer gave only its last step to a layer that needs them all."""
+    source = tensor.source.layer if tensor.source else None
+    if getattr(source, "return_sequences", True):
+        return ""
+    return f"; give the {type(source).__name__} before it return_sequences=True"
