@@ -17,6 +17,9 @@ constexpr Index kNearFloats = 8192, kFarFloats = 65536;
 constexpr Index kLeftFloats = 131072;
 // With this many rows, copying a block of a wide right operand costs less than the cache conflicts of its stride.
 constexpr Index kRowsWorthStaging = 96;
+// A packed result is a gradient, which has left the near caches since it was last added to; it is fetched this far
+// ahead.
+constexpr Index kRowsAhead = 12;
 
 // By rows. Entry 0 is the single row that is summed in parts.
 template <Index Vectors>
@@ -80,6 +83,7 @@ void multiply_block(const Product& product, Range rows, Range columns, Range dep
   job.upcoming_step = 0;
   const Index all_depth = depth.size() * product.first.taps;
   const bool streams_panels = product.first.right.packed_rows * product.columns > kLeftFloats && rows.size() > 6;
+  const bool adds_to_gradient = product.out.packed_rows > 0 && !streams_panels;
   if (!product.upcoming.empty() && !streams_panels) {
     fetch_during(job, product.upcoming.data(), std::ssize(product.upcoming), rows.size(),
                  panels * (all_depth + product.second.depth));
@@ -99,6 +103,10 @@ void multiply_block(const Product& product, Range rows, Range columns, Range dep
     if (streams_panels && turn + 1 < panels) {
       const float* next = operands_of(product.first, column + (product.mirrored ? -kPanel : kPanel), depth).right;
       fetch_during(job, next, all_depth * kPanel, rows.size(), all_depth);
+    }
+    if (adds_to_gradient) {
+      fetch_during(job, out.data + (rows.begin + kRowsAhead) * out.stride, rows.size() * out.stride, rows.size(),
+                   all_depth);
     }
     job.out = out.data;
     job.out_row = out.stride;
