@@ -27,6 +27,16 @@ def test_conflicting_rows_fail_their_own_series_alone(ranvier, load):
     assert set(pd.read_csv("fleet_forecast.csv", dtype=str)["meter"]) == {"01"}
 
 
+def test_a_garbled_number_fails_its_own_series_alone(ranvier, load):
+    rows = pd.concat([load.assign(meter="A"), load.assign(meter="B")]).to_csv(sep=";", decimal=",").splitlines()
+    rows[-5] = rows[-5].replace(",", ",,", 1)
+    Path("long.csv").write_text("\n".join(rows))
+    assert ",," in ranvier(f"fleet fit long.csv --series meter -t load {FIT}", status=3).err
+    assert pd.read_csv("fleet_report.csv")["status"].tolist() == ["fitted", "failed"]
+    ranvier("fleet predict long.csv --series meter --models models", status=3)
+    assert abs(pd.read_csv("fleet_forecast.csv")["forecast"].mean() - load["load"].mean()) < 2 * load["load"].std()
+
+
 def test_a_column_for_each_series_and_one_weather_forecast(ranvier, load):
     load.assign(other=10 * load["load"])[:-6].to_csv("wide.csv")
     load[["temperature"]].to_csv("weather.csv")

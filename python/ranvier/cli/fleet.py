@@ -110,8 +110,8 @@ class _FilePerSeries(Mapping[str, pd.DataFrame]):
 
 def _read(files: list[Path], reading: Reading, series: str | None) -> pd.DataFrame | Mapping[str, pd.DataFrame]:
     if series:
-        # Conflicting rows are left for the forecasters to find, where they fail one series and not the file.
-        return pd.concat([replace(reading, keep_repeats=True).read(path, series, dated=True) for path in files])
+        # Bad rows and cells are left for the forecasters to find, where they fail one series and not the file.
+        return pd.concat(reading.read(path, series, dated=True, keep_repeats=True, keep_garbled=True) for path in files)
     return _FilePerSeries(files, reading) if len(files) > 1 else reading.read(files[0], dated=True)
 
 

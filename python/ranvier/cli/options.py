@@ -37,9 +37,11 @@ class Reading:
     sheet: Annotated[str | None, Option(help="The sheet of a workbook. By default the largest.")] = None
     keep_repeats: Annotated[bool, Option("--keep-repeats", help="Keep all rows that share a time.")] = False
 
-    def read(self, path: Path, series: str | None = None, *, dated: bool = False, quiet: bool = False) -> pd.DataFrame:
-        """Read a table, and say what was done to it. If `dated`, it must have dates."""
-        options: dict[str, Any] = asdict(self) | {"time": False if self.time == ["none"] else self.time or None}
+    def read(
+        self, path: Path, series: str | None = None, *, dated: bool = False, quiet: bool = False, **more: bool
+    ) -> pd.DataFrame:
+        """Read a table, and say what was done to it. If `dated`, it must have dates. `more` goes to `read_table`."""
+        options: dict[str, Any] = asdict(self) | more | {"time": False if self.time == ["none"] else self.time or None}
         table = power.read_table(path, series=series, **options)
         if dated and not isinstance(table.index, pd.DatetimeIndex):
             raise ValueError(f"{path}: found no dates; name the column that holds them with --time")

@@ -40,7 +40,9 @@ def _spelling(decimal: str) -> str:
 _SPELLINGS = {decimal: _spelling(decimal) for decimal in _OTHER_MARK}
 
 
-def typed_columns(grid: Grid, decimal: str | None, text: Collection[str] = ()) -> pd.DataFrame:
+def typed_columns(
+    grid: Grid, decimal: str | None, text: Collection[str] = (), keep_garbled: bool = False
+) -> pd.DataFrame:
     """Return the grid with numbers wherever a column holds them. The columns in `text` stay text."""
     if decimal not in (None, *_OTHER_MARK):
         raise ValueError(f'decimal= must be "." or ",", not {decimal!r}')
@@ -54,9 +56,10 @@ def typed_columns(grid: Grid, decimal: str | None, text: Collection[str] = ()) -
         numbers = None
         if name in samples and (not len(samples[name].drop_null()) or _looks_numeric(samples[name])):
             marks = {decimal} if decimal else shown[name] or in_file
-            numbers = _numbers(grid, name, next(iter(marks)) if len(marks) == 1 else None, settled=bool(decimal))
+            mark = next(iter(marks)) if len(marks) == 1 else None
+            numbers = _numbers(grid, name, mark, bool(decimal), keep_garbled)
         if numbers is not None:
-            typed[name] = _without_markers(numbers, name, grid.notes)
+            typed[name] = numbers
         elif is_text(cells) or name in text:
             typed[name] = _text(cells.cast(pa.string()), keep=name in text)
         else:
@@ -120,32 +123,40 @@ def _cast(cells: Cells, decimal: str) -> NDArray[Any] | None:
     return None
 
 
-def _numbers(grid: Grid, name: str, decimal: str | None, settled: bool) -> NDArray[Any] | None:
+def _numbers(grid: Grid, name: str, decimal: str | None, settled: bool, keep_garbled: bool) -> NDArray[Any] | None:
     """Return one column as numbers, or None if it holds categories. Unless `settled`, its cells overrule `decimal`."""
     cells = grid.columns[name]
     if decimal and (numbers := _cast(cells, decimal)) is not None:
-        return numbers
+        return _without_markers(numbers, name, grid.notes)
     cells = _respelled(cells)
     filled = flags(cells.is_valid())
     fits = {mark: matching(cells, spelling) for mark, spelling in _SPELLINGS.items()}
     if not settled and fits["."].sum() != fits[","].sum():
         decimal = max(fits, key=lambda mark: fits[mark].sum())
     decimal = decimal or _customary_mark(grid, name, cells)
-    odd = filled & ~fits[decimal]
+    odd = garbled = filled & ~fits[decimal]
     if odd.any():
         numeric = cells.filter(pa.array(fits[decimal]))
         codes = numeric.unique()
         if len(codes) <= min(_MOST_CODES, len(numeric) / 2) and matching(codes, r"\d+").all():
             return None
-        if (garbled := odd & matching(cells, r"(?s).*\d.*")).any():
+        garbled = odd & matching(cells, r"(?s).*\d.*")
+        if garbled.any() and not keep_garbled:
             hint = f" with the decimal mark {decimal!r}" if (garbled & fits[_OTHER_MARK[decimal]]).any() else ""
             raise ValueError(f"{grid.place(name, int(garbled.argmax()))}, which is not a number{hint}")
         if not len(codes):
             return None
-        first = grid.place(name, int(odd.argmax()))
-        grid.notes.append(f"Took {counted(int(odd.sum()), 'word')} among numbers as missing: {first}.")
+        if (words := odd & ~garbled).any():
+            first = grid.place(name, int(words.argmax()))
+            grid.notes.append(f"Took {counted(int(words.sum()), 'word')} among numbers as missing: {first}.")
         cells = pc.if_else(odd, pa.scalar(None, pa.string()), cells)
-    return _cast(pc.replace_substring(cells, _OTHER_MARK[decimal], ""), decimal)
+    if (numbers := _cast(pc.replace_substring(cells, _OTHER_MARK[decimal], ""), decimal)) is None:
+        return None
+    numbers = _without_markers(numbers, name, grid.notes)
+    if garbled.any():
+        numbers = numbers.astype(object)
+        numbers[garbled] = grid.columns[name].filter(pa.array(garbled)).to_pylist()
+    return numbers
 
 
 def _customary_mark(grid: Grid, name: str, cells: Cells) -> str:

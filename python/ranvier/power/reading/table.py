@@ -34,6 +34,7 @@ def read_table(
     decimal: str | None = None,
     sheet: str | None = None,
     keep_repeats: bool = False,
+    keep_garbled: bool = False,
 ) -> pd.DataFrame:
     """Read a time series from CSV, Excel or Parquet, also zipped, as utilities and spreadsheets write it.
 
@@ -55,6 +56,7 @@ def read_table(
         decimal: The decimal mark, "." or ",". Needed only if no number in the file shows it.
         sheet: The sheet of a workbook. By default the largest.
         keep_repeats: Keep all rows that share a time. By default equal ones merge, and others are an error.
+        keep_garbled: Leave a cell such as "12..3" among the numbers, as text. By default it is an error.
 
     Example:
         table = read_table("load.csv", timezone="Europe/Berlin")
@@ -71,7 +73,7 @@ def read_table(
             stamps = take_time(grid, time, dayfirst)
         if series is not None and series not in grid.columns:
             raise ValueError(f"column {series!r} holds the time, so it cannot name the series")
-        table = typed_columns(grid, decimal, [] if series is None else [series])
+        table = typed_columns(grid, decimal, [] if series is None else [series], keep_garbled)
         if stamps is not None:
             members = np.zeros(len(table), np.int64) if series is None else pd.factorize(table[series])[0]
             table.index = interval_starts(stamps, zone, table, members, grid.notes).rename("time")
