@@ -61,7 +61,7 @@ inline Index parts_for(const Workers* workers, Index work) {
 template <class Body>
 inline void split(Workers* workers, Index work, Index size, Index unit, const Body& body) {
   const Index parts = std::min(parts_for(workers, work), divide_up(size, unit));
-  if (parts <= 1) {
+  if (workers == nullptr || parts <= 1) {
     body(Range{0, size});
   } else {
     workers->run(parts, [&](Index part) { body(share(size, part, parts, unit)); });
