@@ -38,6 +38,16 @@ constexpr auto kWidths = []<Index... V>(std::integer_sequence<Index, V...>) {
   return std::array{Width{tiles_of_width<V + 1>(), tile_rows(V + 1)}...};
 }(std::make_integer_sequence<Index, kPanelVectors>{});
 
+// One or two rows of a single panel have too few sums to keep the multipliers busy, so they take a strip of several.
+constexpr Index kStripSums = 8;
+constexpr std::array<Tiles, 2> kStripTiles{multiply_tiles<1, kStripSums>, multiply_tiles<2, kStripSums / 2>};
+
+// The columns in a strip. Shares of the work are cut at whole strips, so a column's tile does not depend on them.
+RANVIER_INLINE Index strip_width(const Product& product) {
+  if (product.rows > 2 || product.out.packed_rows > 0) return kPanel;
+  return std::max(kPanel, kStripSums * kLanes >> (product.rows - 1));
+}
+
 // Covers the rows with tiles whose heights differ by at most one, so that none is left short and slow.
 RANVIER_INLINE void cover_rows(PanelJob& job, Index vectors, Range rows, bool in_parts) {
   const Width& width = kWidths[vectors - 1];
@@ -61,6 +71,7 @@ RANVIER_INLINE PanelJob::Operands operands_of(const Term& term, Index column, Ra
           right.data,
           right.stride,
           term.right_tap * right.stride,
+          std::max<Index>(1, term.right.packed_rows) * kPanel,
           depth.size(),
           term.taps};
 }
@@ -88,9 +99,14 @@ void multiply_block(const Product& product, Range rows, Range columns, Range dep
     fetch_during(job, product.upcoming.data(), std::ssize(product.upcoming), rows.size(),
                  panels * (all_depth + product.second.depth));
   }
-  for (Index turn = 0; turn < panels; ++turn) {
-    const Index column = columns.begin + (product.mirrored ? panels - 1 - turn : turn) * kPanel;
-    const Index width = std::min(kPanel, columns.end - column), vectors = divide_up(width, kLanes);
+  // Whole strips come first, then single panels.
+  const Index strip = strip_width(product);
+  const Index in_strips = strip > kPanel ? round_up(columns.size(), kLanes) & -strip : 0;
+  for (Index done = 0, span = 0; done < panels * kPanel; done += span) {
+    const Index place = product.mirrored ? panels * kPanel - 1 - done : done;
+    span = place < in_strips ? strip : kPanel;
+    const Index column = columns.begin + (place & -span);
+    const Index width = std::min(span, columns.end - column), vectors = divide_up(width, kLanes);
     const Matrix out = product.out.panel(column);
     job.terms[0] = operands_of(product.first, column, depth);
     if (job.term_count == 2) job.terms[1] = operands_of(product.second, column, {0, product.second.depth});
@@ -100,7 +116,7 @@ void multiply_block(const Product& product, Range rows, Range columns, Range dep
       term.right = staging;
       term.right_depth = vectors * kLanes;
     }
-    if (streams_panels && turn + 1 < panels) {
+    if (streams_panels && done + span < panels * kPanel) {
       const float* next = operands_of(product.first, column + (product.mirrored ? -kPanel : kPanel), depth).right;
       fetch_during(job, next, all_depth * kPanel, rows.size(), all_depth);
     }
@@ -114,7 +130,11 @@ void multiply_block(const Product& product, Range rows, Range columns, Range dep
     const bool resumes = product.accumulate || depth.begin > 0;
     job.start = resumes ? out.data : product.bias != nullptr ? product.bias + column : nullptr;
     job.start_row = resumes ? out.stride : 0;
-    cover_rows(job, vectors, rows, product.alone && product.rows == 1);
+    if (span > kPanel) {
+      kStripTiles[product.rows - 1](job, 0, 1);
+    } else {
+      cover_rows(job, vectors, rows, product.alone && product.rows == 1);
+    }
   }
 }
 
@@ -163,7 +183,7 @@ void multiply(const Product& product, Workers* workers) {
       const bool by_columns = product.rows < 6 * parts || (product.rows < product.columns * 2 && panels % parts == 0);
       workers->run(parts, [&](Index part) {
         multiply_part(product, by_columns ? all_rows : share(product.rows, part, parts),
-                      by_columns ? share(product.columns, part, parts, kPanel) : all_columns);
+                      by_columns ? share(product.columns, part, parts, strip_width(product)) : all_columns);
       });
       return;
     }

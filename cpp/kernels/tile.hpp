@@ -5,13 +5,13 @@
 
 namespace ranvier {
 
-// One panel of a product, with every layout resolved to a pointer and strides in floats.
+// One panel of a product, or a few side by side, with every layout resolved to a pointer and strides in floats.
 struct PanelJob {
   struct Operands {
     const float* left;
     Index left_row, left_depth, left_tap;
     const float* right;
-    Index right_depth, right_tap;
+    Index right_depth, right_tap, right_panel;
     Index depth, taps;
   };
   Operands terms[2];
@@ -63,13 +63,14 @@ void multiply_tiles(PanelJob& job, Index row, Index count) {
     for (Index term = 0; term < job.term_count; ++term) {
       const PanelJob::Operands& operands = job.terms[term];
       const Index left_row = operands.left_row, left_depth = operands.left_depth, right_depth = operands.right_depth;
+      const Index right_panel = operands.right_panel;
       for (Index tap = 0; tap < operands.taps; ++tap) {
         const float* left = operands.left + row * left_row + tap * operands.left_tap;
         const float* right = operands.right + tap * operands.right_tap;
         const auto advance = [&](Index part) __attribute__((always_inline)) {
           each_sum([&](Index r, Index v) {
-            sums[part][r][v] =
-                simd::fma(simd::splat(left[r * left_row]), simd::load(right + v * kLanes), sums[part][r][v]);
+            const Vec weights = simd::load(right + v / kPanelVectors * right_panel + v % kPanelVectors * kLanes);
+            sums[part][r][v] = simd::fma(simd::splat(left[r * left_row]), weights, sums[part][r][v]);
           });
           if constexpr (Rows * Vectors >= 10) {                                 // smaller tiles have no load to spare
             __builtin_prefetch(reinterpret_cast<const void*>(upcoming), 0, 2);  // NOLINT(performance-no-int-to-ptr)
