@@ -58,6 +58,12 @@ RANVIER_INLINE Vec sum_steps(const Patch& patch, Index c, auto lanes, Term term)
 
 struct Mean {
   RANVIER_INLINE void forward(const Patch& patch) const {
+    if (patch.steps >= kNearRows) {  // a long patch leaves the near cache, so it is read once, in blocks
+      zero(patch.y, patch.width);
+      add_column_sums(patch.y, patch.x, patch.width, patch.steps, patch.width);
+      map(patch.y, patch.width, [share = patch.share](Vec sum) { return sum * share; }, patch.y);
+      return;
+    }
     simd::each_vector(patch.width, [=](Index c, auto lanes) {
       simd::store(patch.y + c, sum_steps(patch, c, lanes, [](Vec x) { return x; }) * patch.share, lanes);
     });
