@@ -44,7 +44,7 @@ def main() -> None:
 
 
 def _line(result: Result) -> str:
-    figures = "".join(f"{name} {value:<9.4g}" for name, value in result.figures.items())
+    figures = "".join(f"{name} {value:<9.4g} " for name, value in result.figures.items())
     return f"  {result.method:<28}{figures}{result.note}".rstrip()
 
 
