@@ -74,7 +74,6 @@ def test_broadcast_boolean_and_window_views():
 
 
 def test_a_data_frame():
-    pd = pytest.importorskip("pandas")
     model, table = rv.Sequential([rv.Dense(1)], (2,), seed=0), pd.DataFrame({"a": Y[:, 0].astype(int), "b": Y[:, 1]})
     np.testing.assert_array_equal(model.predict(table), model.predict(Y))
     assert model.evaluate(table, table["a"]) == model.evaluate(Y, Y[:, :1])
